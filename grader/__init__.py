@@ -1,0 +1,1 @@
+"""The `kata` command. Data flows course -> run -> judge -> report; imports point back."""

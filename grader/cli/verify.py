@@ -1,0 +1,32 @@
+"""`kata verify`."""
+
+from grader.course.katas import Course
+from grader.errors import GraderFault, KataError
+from grader.judge import verify as checks
+from grader.judge.grader import Grader
+from grader.judge.keys import Store
+from grader.run.runner import Runner
+
+
+def verify(choices: list[str], seeds: int) -> int:
+    if seeds < 1:
+        raise KataError("--seeds must be 1 or more.")
+    course, sound = Course.here(), True
+    with Runner(course.root) as runner:
+        for kata in course.select(choices or ["all"]):
+            faults = list(checks.faults_of_form(kata))
+            for seed in range(seeds):
+                grader = Grader(course, runner, Store(), seed)
+                try:
+                    faults += [f"seed {seed}: {f}" for f in checks.faults_of_scoring(grader, kata)]
+                    if seed == 0:
+                        faults += checks.faults_of_messages(grader, kata)
+                except GraderFault as fault:
+                    faults.append(f"seed {seed}: {fault}")
+            counts = f"{len(kata.catalogue.mistake)} mistakes, {len(kata.catalogue.right)} right"
+            verdict = f"{len(faults)} faults" if faults else "sound"
+            print(f"{kata.name}: {verdict} ({counts} answers, {seeds} seeds)", flush=True)
+            for reason in faults[:20]:
+                print(f"  {reason}")
+            sound = sound and not faults
+    return int(not sound)

@@ -1,0 +1,1 @@
+"""What a course holds: katas, stubs, known mistakes and progress. Runs nothing."""

@@ -1,0 +1,45 @@
+"""A kata's catalogue: its named steps, known mistakes and other right answers."""
+
+import functools
+import textwrap
+
+import msgspec
+
+from grader.course.stubs import ANSWER
+from grader.errors import GraderFault
+
+
+class Variant(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The reference with some changes."""
+
+    name: str
+    edits: list[tuple[str, str]] = []  # [old, new] pairs, inside the answers
+    code: str = ""  # definitions that replace the reference's own
+
+    def apply(self, solution: str) -> str:
+        for old, new in self.edits:
+            places = [answer for answer in ANSWER.finditer(solution) if old in answer["code"]]
+            if sum(answer["code"].count(old) for answer in places) != 1:
+                raise GraderFault(f"'{self.name}': {old!r} must be in the answers exactly once.")
+            start, end = places[0].span("code")
+            solution = solution[:start] + places[0]["code"].replace(old, new) + solution[end:]
+        return f"{solution}\n\n{textwrap.dedent(self.code)}" if self.code else solution
+
+
+class Mistake(Variant, kw_only=True):
+    message: str
+    raises: str = ""  # a pattern for the error's text, where that varies with the code's style
+
+
+class Catalogue(msgspec.Struct, forbid_unknown_fields=True):
+    steps: dict[str, dict[str, str]] = {}  # function -> its variable, or "return" -> description
+    mistake: list[Mistake] = []
+    right: list[Variant] = []
+
+
+@functools.lru_cache(maxsize=128)
+def read_catalogue(content: bytes, name: str) -> Catalogue:
+    try:
+        return msgspec.toml.decode(content.decode("utf-8-sig"), type=Catalogue)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise GraderFault(f"The catalogue of {name} cannot be read: {error}") from None

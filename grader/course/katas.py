@@ -1,0 +1,178 @@
+"""Finding a course and its katas, by file name alone."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from grader.course.catalogue import Catalogue, read_catalogue
+from grader.course.source import KATA_NAME, MAX_BYTES, Source, parse
+from grader.course.stubs import make_stub
+from grader.errors import GraderFault, KataError
+from grader.location import PACKAGE, find_workspace
+
+Submission = dict[str, bytes]  # a kata's name -> the file handed in for it
+
+
+@dataclass(frozen=True)
+class Kata:
+    root: Path
+    name: str  # such as ex03_softmax
+
+    @property
+    def id(self) -> str:
+        return self.name[2:].partition("_")[0]
+
+    @property
+    def topic(self) -> str:
+        return self.name.partition("_")[2]
+
+    @property
+    def exercise_file(self) -> Path:
+        return self.root / "exercises" / f"{self.name}.py"
+
+    @property
+    def solution_file(self) -> Path:
+        return self.root / "solutions" / f"{self.name}.py"
+
+    @property
+    def catalogue_file(self) -> Path:
+        return self.root / "solutions" / "catalogue" / f"{self.id}_{self.topic}.toml"
+
+    @property
+    def test_file(self) -> Path:
+        return self.root / "tests" / f"test_{self.name}.py"
+
+    @property
+    def demo_file(self) -> Path:
+        return self.root / "demos" / f"demo_{self.name}.py"
+
+    @cached_property
+    def reference(self) -> Source:
+        return self._parsed(self.solution_file)
+
+    @property
+    def solution(self) -> str:
+        return self.reference.text
+
+    @cached_property
+    def stub(self) -> str:
+        return make_stub(self.solution)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        content = self.catalogue_file.read_bytes() if self.catalogue_file.exists() else b""
+        return read_catalogue(content, self.name)
+
+    @cached_property
+    def title(self) -> str:
+        lesson = ast.get_docstring(parse(self.stub.encode()).tree) or self.topic
+        return lesson.partition("\n")[0].rstrip(".")
+
+    @cached_property
+    def tests(self) -> Source:
+        return self._parsed(self.test_file)
+
+    @cached_property
+    def points(self) -> dict[str, float]:
+        """The tasks, in order, with what each is worth."""
+        return self._constant("POINTS", dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]])
+
+    @cached_property
+    def hints(self) -> dict[str, list[str]]:
+        return self._constant("HINTS", dict[str, list[str]] | None) or {}
+
+    @cached_property
+    def uses_device(self) -> bool:
+        tests = (node for node in self.tests.tree.body if isinstance(node, ast.FunctionDef))
+        return any(arg.arg == "device" for test in tests for arg in test.args.args)
+
+    def _constant(self, name: str, kind: Any) -> Any:
+        try:
+            return msgspec.convert(self.tests.constant(name), kind)
+        except ValueError as error:
+            raise GraderFault(f"{name} in {self.test_file.name} is not usable: {error}") from None
+
+    def _parsed(self, path: Path) -> Source:
+        if not path.is_file():
+            raise GraderFault(f"Kata {self.id} needs {path.relative_to(self.root)}.")
+        source = parse(path.read_bytes())
+        if source.error:
+            raise GraderFault(f"{path.relative_to(self.root)} cannot be read: {source.error}")
+        return source
+
+
+class Course:
+    """A snapshot: each file is read at most once, so make a new one to see edits."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        names = sorted(path.stem.removeprefix("test_") for path in root.glob("tests/test_ex*.py"))
+        self.katas = {name: Kata(root, name) for name in names if KATA_NAME.fullmatch(name)}
+
+    @classmethod
+    def bundled(cls) -> "Course":
+        """The course that came with this package: inside a wheel, or around a checkout."""
+        inside = Path(PACKAGE, "bundled")
+        return cls(inside if inside.is_dir() else Path(PACKAGE).parent)
+
+    @classmethod
+    def here(cls, or_bundled: bool = False) -> "Course":
+        if root := find_workspace():
+            return cls(Path(root))
+        if or_bundled:
+            return cls.bundled()
+        raise KataError("There are no katas here. Go to their folder, or make one: kata init DIR")
+
+    def select(self, choices: list[str]) -> list[Kata]:
+        """Read `03`, `3`, `softmax`, `ex03_softmax.py`, `01-07`, `all`, and lists of these."""
+        words = re.sub(r"\s*[-\u2013]\s*", "-", " ".join(choices)).replace(",", " ").split()
+        chosen = {kata.name for word in words or [""] for kata in self._matching(word)}
+        return [kata for kata in self.katas.values() if kata.name in chosen]
+
+    def _matching(self, choice: str) -> list[Kata]:
+        katas = list(self.katas.values())
+        word = Path(choice.lower()).name.removeprefix("test_").removesuffix(".py")
+        if word == "all":
+            return katas
+        if numbers := re.fullmatch(r"(?:ex)?(\d{1,9})(?:-(?:ex)?(\d{1,9}))?", word):
+            first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+            found = [kata for kata in katas if first <= int(kata.id) <= last]
+            if {first, last} <= {int(kata.id) for kata in found}:
+                return found
+        elif word := word.replace("-", "_"):
+            exact = [k for k in katas if word in (k.topic, k.name, k.name[2:])]
+            if len(found := exact or [k for k in katas if word in k.topic]) == 1:
+                return found
+        menu = "\n".join(f"  {kata.id}  {kata.topic}" for kata in katas)
+        raise KataError(f"{choice!r} does not name a kata. Choose from these, or all:\n{menu}")
+
+    def imported_by(self, kata: Kata, source: Source) -> list[Kata]:
+        """The earlier katas that a file for `kata` imports."""
+        names = sorted(source.imported_katas & self.katas.keys())
+        return [self.katas[name] for name in names if name < kata.name]
+
+    def prerequisites(self, kata: Kata) -> list[Kata]:
+        """Every kata that this one builds on, directly or not, in order."""
+        found = {kata.name}
+        for later in reversed(self.katas.values()):
+            if later.name in found:
+                found |= {k.name for k in self.imported_by(later, parse(later.stub.encode()))}
+        return [self.katas[name] for name in sorted(found - {kata.name})]
+
+    def read_submission(self, folder: Path) -> Submission:
+        submission = {}
+        for path in sorted(folder.iterdir(), key=lambda path: path.name.islower()):
+            name = path.stem.lower()
+            if name in self.katas and path.suffix.lower() == ".py" and path.is_file():
+                with path.open("rb") as file:
+                    submission[name] = file.read(MAX_BYTES + 1)
+        return submission
+
+    def exercises(self) -> Submission:
+        folder = self.root / "exercises"
+        return self.read_submission(folder) if folder.is_dir() else {}

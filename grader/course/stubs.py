@@ -1,0 +1,40 @@
+"""Turning a solution into the stub that a learner starts from."""
+
+import ast
+import functools
+import re
+
+from grader.errors import GraderFault
+
+ANSWER = re.compile(
+    r"^(?P<indent> *)### BEGIN SOLUTION\n(?P<code>.*?)^ *### END SOLUTION$\n?", re.M | re.S
+)
+ALWAYS_IMPORTED = {"torch", "Tensor", "nn"}
+
+
+@functools.lru_cache(maxsize=256)
+def make_stub(solution: str) -> str:
+    """Cut out the answers. One at the top level, such as a helper, leaves no trace."""
+
+    def hole(answer: re.Match[str]) -> str:
+        indent = answer["indent"]
+        return indent and f"{indent}raise NotImplementedError  # Replace this with your code.\n"
+
+    stub = ANSWER.sub(hole, solution)
+    if "### BEGIN SOLUTION" in stub or "### END SOLUTION" in stub:
+        raise GraderFault("A solution has a ### BEGIN or ### END SOLUTION without its partner.")
+    stub = re.sub(r"\n{3,}(?=import |from )", "\n\n", _without_telling_imports(stub))
+    return re.sub(r"\n{4,}", "\n\n\n", stub)
+
+
+def _without_telling_imports(stub: str) -> str:
+    """Drop imports that only the answers used. Those of earlier katas are the learner's tools."""
+    tree = ast.parse(stub)
+    needed = ALWAYS_IMPORTED | {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    lines = stub.splitlines(keepends=True)
+    for node in reversed(tree.body):
+        if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
+            node.names = [name for name in node.names if (name.asname or name.name) in needed]
+            kept = [ast.unparse(node) + "\n"] if node.names else []
+            lines[node.lineno - 1 : node.end_lineno] = kept
+    return "".join(lines)

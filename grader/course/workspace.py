@@ -1,0 +1,71 @@
+"""Making and updating a learner's folder, without ever overwriting their work."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from grader.course.katas import Course, Kata
+from grader.errors import KataError
+from grader.files import back_up, digest, write_atomically
+
+# The digest of each stub as it was handed out. A file that still has it holds no work.
+STUB_DIGESTS = "exercises/.stubs.json"
+PYTEST_INI = """\
+[pytest]
+addopts = -p grader.plain_pytest
+testpaths = tests
+norecursedirs = grader .*
+"""
+
+
+def stub_digests(course: Course) -> str:
+    digests = {kata.name: digest(kata.stub) for kata in course.katas.values()}
+    return json.dumps(digests, indent=2) + "\n"
+
+
+def write_stubs(course: Course) -> Iterator[str]:
+    """Bring unedited and missing exercises up to date, and say what was done."""
+    record = course.root / STUB_DIGESTS
+    try:
+        handed_out = dict(json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        handed_out = {}  # so every file that is there counts as edited
+    for kata in course.katas.values():
+        path = kata.exercise_file
+        current = digest(path.read_bytes().replace(b"\r\n", b"\n")) if path.exists() else None
+        if current == digest(kata.stub):
+            continue
+        if current in (None, handed_out.get(kata.name)):
+            write_atomically(path, kata.stub)
+            yield f"wrote exercises/{path.name}"
+        elif handed_out.get(kata.name) != digest(kata.stub):
+            yield f"kept your exercises/{path.name}; `kata reset {kata.id}` gives the new stub"
+    write_atomically(record, stub_digests(course))
+
+
+def copy_course(course: Course, target: Path) -> Iterator[str]:
+    """Put the course into `target`. Changed course files are backed up, exercises are kept."""
+    if target.exists() and not target.is_dir():
+        raise KataError(f"{target} is a file. Name a folder.")
+    shared = [*course.root.glob("tests/*.py"), *course.root.glob("demos/*.py")]
+    own = [file for k in course.katas.values() for file in (k.solution_file, k.catalogue_file)]
+    for source in filter(Path.exists, shared + own):
+        path, content = target / source.relative_to(course.root), source.read_bytes()
+        if path.exists():
+            if path.read_bytes() == content:
+                continue
+            backup = back_up(path, target / ".kata" / "backups" / path.parent.name)
+            yield f"updated {path.relative_to(target)}; the old one is {backup.relative_to(target)}"
+        write_atomically(path, content)
+    if not (target / "pytest.ini").exists():
+        write_atomically(target / "pytest.ini", PYTEST_INI)
+    yield from write_stubs(Course(target))
+
+
+def reset(kata: Kata) -> Path | None:
+    """Put the stub back. Returns the backup, if there was work to keep."""
+    path = kata.exercise_file
+    edited = path.exists() and path.read_bytes() != kata.stub.encode()
+    backup = back_up(path, kata.root / ".kata" / "backups") if edited else None
+    write_atomically(path, kata.stub)
+    return backup

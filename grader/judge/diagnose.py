@@ -1,0 +1,127 @@
+"""Choosing the most specific true thing to say about a failing task."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from grader.course.source import Source
+from grader.judge import patterns, steps
+from grader.judge.compare import Mismatch, Problem
+from grader.judge.keys import Key
+from grader.judge.known import recognise
+from grader.judge.results import Status
+from grader.judge.sealing import Seal
+from grader.judge.slips import explain_failure, quote
+from grader.run.records import MAX_PRINTED, Failure, Made, Run
+
+
+@dataclass
+class Diagnosis:
+    status: Status
+    cause: str
+    message: str
+    test: str  # the one that the message is about
+
+
+@dataclass
+class Doctor:
+    """Diagnoses the tasks of one run."""
+
+    kata: str
+    source: Source
+    key: Key
+    run: Run
+    time_limit: float
+    trace: Callable[[str], list[Made]]  # runs a test again, recording every tensor
+    seal: Seal | None
+
+    def diagnose(self, problems: dict[str, Problem | None], calls_failing: str) -> Diagnosis:
+        """`calls_failing` names a failing task that this one calls, if there is one."""
+        failing = {test: problem for test, problem in problems.items() if problem}
+        accidents = (t for t, p in failing.items() if isinstance(p, Failure) and _is_accident(p))
+        test = next(accidents, next(iter(failing)))
+        problem = failing[test]
+        if isinstance(problem, Failure) and (problem.kind != "error" or problem.loading):
+            return self._failure(test)
+
+        returns_none = isinstance(problem, Mismatch) and _returns_none(problem)
+        match = None if returns_none else recognise(problems, self.key.expected, self.key.mistakes)
+        if match:
+            cause = match.mistake.message
+            if not match.certain:
+                cause = f"Probably: {cause}"
+            if not match.whole:
+                cause += " Something else may be wrong too."
+            evidence = self._plainly(test, problem, trace=not match.certain).message
+            return Diagnosis("failed", match.mistake.name, f"{cause}\n{evidence}", test)
+        if calls_failing and not returns_none:
+            cause = f"It calls {calls_failing}, which is not right yet. Start there."
+            evidence = self._plainly(test, problem, trace=False).message
+            return Diagnosis("failed", "calls_failing", f"{cause}\n{evidence}", test)
+        return self._plainly(test, problem, trace=True)
+
+    def _failure(self, test: str) -> Diagnosis:
+        outcome = self.seal.outcome(self.run[test]) if self.seal else self.run[test]
+        assert outcome.failure
+        flooded = outcome.printed_length > 50 * MAX_PRINTED
+        explained = explain_failure(
+            outcome.failure, self.source, self.kata, self.time_limit, flooded
+        )
+        return Diagnosis(*explained, test)
+
+    def _plainly(self, test: str, problem: Problem, trace: bool) -> Diagnosis:
+        """What can be said without the catalogue's mistakes."""
+        if isinstance(problem, Failure):
+            return self._failure(test)
+        if self.seal:
+            actual = self.seal.outcome(self.run[test]).observations[problem.index]
+            problem = Mismatch(problem.kind, problem.index, problem.expected, actual)
+        cause, message = self._mismatch(test, problem, trace)
+        call = f", calling {problem.expected.call}" if problem.expected.call else ""
+        return Diagnosis("failed", cause, f"{message}\nSeen in {test}{call}.", test)
+
+    def _mismatch(self, test: str, problem: Mismatch, trace: bool) -> tuple[str, str]:
+        expected = problem.expected
+        definition = self.source.find(expected.function)
+        where = f" ({self.kata}.py:{definition.lineno})" if definition else ""
+
+        def made() -> list[Made]:
+            found = self.trace(test) if trace else []
+            at = max((m.at for m in found if m.at <= problem.index), default=-1)
+            return [m for m in found if m.at == at]
+
+        def show(lines: list[int]) -> str:
+            return "".join(quote(self.source, self.kata, n) for n in list(dict.fromkeys(lines))[:2])
+
+        if _returns_none(problem):
+            return "returns_none", f"{expected.function}{where} returns None. Add a `return`."
+        if expected.role == "fact":
+            return "fact", expected.label
+        if expected.role == "parameters":
+            return "parameters", patterns.describe_parameters(problem) + where
+        if expected.role == "unchanged":
+            text = f"{expected.function} changes its input in place. Make a new tensor instead."
+            return "in_place", text + show([m.line for m in made() if m.changes_input])
+        if expected.role == "gradient" and problem.kind in ("form", "values"):
+            lost = "never arrives" if problem.kind == "form" else "is wrong"
+            text = (
+                f"The values are right, but {expected.label} {lost}. It is probably cut off, by "
+                "detach, .data, .item(), no_grad or a tensor built anew."
+            )
+            return "gradient", text + show([m.line for m in made() if m.cuts_gradient])
+
+        pattern = patterns.describe(problem, self.key.expected[test].observations)
+        traceable = problem.kind in ("shape", "finite", "values") and expected.role == "value"
+        if trace and traceable and not pattern.startswith("Where"):
+            named = steps.during_call(self.key.steps[test].steps, problem.index)
+            if named and (found := steps.find_divergence(named, made(), expected.label)):
+                return "step", f"{found.text}{show([found.line])}\n{pattern}"
+        return problem.kind, pattern
+
+
+def _is_accident(failure: Failure) -> bool:
+    return failure.kind in ("timeout", "died", "exit", "input")
+
+
+def _returns_none(problem: Mismatch) -> bool:
+    expected = problem.expected
+    return problem.actual.form == "None" and expected.role == "value" and bool(expected.call)

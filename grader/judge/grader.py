@@ -1,0 +1,220 @@
+"""From a submission to a scored result, one kata at a time."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from grader.course.katas import Course, Kata, Submission
+from grader.course.source import Source, parse
+from grader.errors import GraderFault
+from grader.files import digest
+from grader.judge.compare import Problem, first_problem
+from grader.judge.diagnose import Doctor
+from grader.judge.keys import PRACTICE_SEED, Key, Store
+from grader.judge.results import KataResult, Status, TaskResult, totals
+from grader.judge.sealing import Seal
+from grader.judge.slips import explain_syntax
+from grader.run.records import Failure, Job, Made, Run
+from grader.run.runner import Runner
+from grader.settings import may_use_gpu, time_limit
+
+GPU_START = 30.0  # extra seconds, since a GPU's first use is slow
+# A kata takes the first of these that any task has.
+GRAVEST: tuple[Status, ...] = ("grader_error", "timeout", "crashed", "failed", "blocked")
+
+
+class Blocked(Exception):
+    """A prerequisite is not right, and there is no reference to stand in for it."""
+
+
+@dataclass
+class Grader:
+    course: Course
+    runner: Runner
+    store: Store
+    seed: int = PRACTICE_SEED
+    gpu: bool = True
+    secret: bool = False  # whether the reference's text must be kept from whoever reads the result
+
+    def __post_init__(self) -> None:
+        self._keys: dict[str, Key] = {}
+
+    def key(self, kata: Kata) -> Key:
+        if kata.name not in self._keys:
+            self._keys[kata.name] = Key(self.course, kata, self.seed, self.runner, self.store)
+        return self._keys[kata.name]
+
+    def grade(self, kata: Kata, submission: Submission) -> KataResult:
+        try:
+            return self._grade(kata, submission)
+        except Blocked as reason:
+            return whole_kata(kata, "blocked", "blocked", str(reason))
+        except GraderFault as fault:
+            return whole_kata(kata, "grader_error", "grader_error", str(fault))
+
+    def job(self, kata: Kata, submission: Submission) -> tuple[Job, list[str]]:
+        """The job for a file that parses, and the ids of the katas borrowed from the reference."""
+        own = parse(submission[kata.name])
+        sources, borrowed = {kata.name: own}, []
+        for later in reversed(self.course.katas.values()):
+            if later.name not in sources:
+                continue
+            for earlier in self.course.imported_by(later, sources[later.name]):
+                if earlier.name in sources:
+                    continue
+                if self._passes(earlier, submission):
+                    sources[earlier.name] = parse(submission[earlier.name])
+                elif earlier.solution_file.exists():
+                    sources[earlier.name] = parse(earlier.solution.encode())
+                    borrowed.append(earlier.id)
+                else:
+                    raise Blocked(f"Kata {kata.id} builds on kata {earlier.id}: finish that first.")
+        job = Job(
+            test_file=str(kata.test_file),
+            sources={name: sources[name].text for name in sorted(sources)},
+            seed=self.seed,
+            time_limit=time_limit(),
+            gpu=self.gpu and kata.uses_device and may_use_gpu(),
+        )
+        job.time_limit += GPU_START * job.gpu
+        return job, sorted(borrowed)
+
+    def _passes(self, kata: Kata, submission: Submission) -> bool:
+        if _without_running(kata, submission):
+            return False
+
+        def run() -> bool:
+            try:
+                job, _ = self.job(kata, submission)
+            except Blocked:
+                return False
+            return not any(self._problems(kata, self.runner.run(job)).values())
+
+        return self.store.get(f"{kata.name}.passes", self._version(kata, submission), bool, run)
+
+    def _version(self, kata: Kata, submission: Submission) -> str:
+        """A digest of everything that the kata's verdict depends on."""
+        parts: list[str | bytes] = [self.key(kata).version, submission.get(kata.name, b"")]
+        imported = self.course.imported_by(kata, parse(submission.get(kata.name, b"")))
+        seen = {kata.name}
+        while imported:
+            if (earlier := imported.pop()).name not in seen:
+                seen.add(earlier.name)
+                content = submission.get(earlier.name, b"")
+                parts += [self.key(earlier).version, content]
+                imported += self.course.imported_by(earlier, parse(content))
+                imported += self.course.prerequisites(earlier)
+        return digest(str(time_limit()), *parts)
+
+    def _problems(self, kata: Kata, run: Run) -> dict[str, Problem | None]:
+        expected = self.key(kata).expected
+        if run.keys() != expected.keys():
+            raise GraderFault(f"The tests of kata {kata.id} do not match its answer key.")
+        return {test: first_problem(outcome, run[test]) for test, outcome in expected.items()}
+
+    def _grade(self, kata: Kata, submission: Submission) -> KataResult:
+        if verdict := _without_running(kata, submission):
+            return verdict
+        key, source = self.key(kata), parse(submission[kata.name])
+        job, borrowed = self.job(kata, submission)
+        run = self.runner.run(job)
+        problems = self._problems(kata, run)
+        passed = not any(problems.values())
+        self.store.put(f"{kata.name}.passes", self._version(kata, submission), passed)
+
+        def trace(test: str) -> list[Made]:
+            return self.runner.run(msgspec.structs.replace(job, only=[test], trace=True))[
+                test
+            ].trace
+
+        seal = Seal(source.text, kata.tests.text) if borrowed and self.secret else None
+        doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal)
+        tasks: list[TaskResult] = []
+        for name in kata.points:
+            own = {test: problems[test] for test in problems if key.expected[test].task == name}
+            tasks.append(_task(kata, name, own, doctor, tasks))
+
+        result = _kata(kata, tasks)
+        result.borrowed = borrowed
+        outcomes = (run if job.gpu else key.expected).values()
+        result.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
+        return result
+
+
+def _task(
+    kata: Kata,
+    name: str,
+    problems: dict[str, Problem | None],
+    doctor: Doctor,
+    earlier: list[TaskResult],
+) -> TaskResult:
+    points, source = kata.points[name], doctor.source
+    loads = not any(isinstance(p, Failure) and p.loading for p in problems.values())
+    if loads and source.unwritten_line(name):
+        return _not_started(kata, name, source)
+
+    passed = [test for test, problem in problems.items() if not problem]
+    # A submission can fake a yes-or-no fact from inside its worker, but not a seeded number.
+    earned = any(o.array for test in passed for o in doctor.key.expected[test].observations)
+    score = round(points * len(passed) / len(problems), 4) if earned else 0
+    result = TaskResult(name=name, status="passed", score=score, max_score=points)
+    result.tests_passed, result.tests = len(passed), len(problems)
+    shown = next((test for test in problems if doctor.run[test].printed), next(iter(problems)))
+    if len(passed) < len(problems):
+        used = source.names_used_by(name)
+        failing = [task for task in earlier if task.status != "passed" and task.name in used]
+        found = doctor.diagnose(problems, failing[0].name if failing else "")
+        result.status, result.cause, result.message = found.status, found.cause, found.message
+        if found.cause == "unwritten" and any(task.status == "not_started" for task in failing):
+            result.status = "blocked"
+        shown = found.test
+    if not doctor.seal:
+        outcome = doctor.run[shown]
+        cut = outcome.printed_length - len(outcome.printed)
+        result.printed = outcome.printed + (f"\n[and {cut:,} more characters]" if cut > 0 else "")
+    return result
+
+
+def _without_running(kata: Kata, submission: Submission) -> KataResult | None:
+    """The verdict on a file that is absent, does not parse, or is still the stub."""
+    file = f"{kata.name}.py"
+    if kata.name not in submission:
+        return whole_kata(kata, "missing", "missing_file", f"There is no file {file}.")
+    source = parse(submission[kata.name])
+    if source.error:
+        return whole_kata(kata, "failed", "syntax_error", explain_syntax(source, file))
+    if all(source.unwritten_line(task) for task in kata.points):
+        return _kata(kata, [_not_started(kata, task, source) for task in kata.points])
+    return None
+
+
+def _not_started(kata: Kata, task: str, source: Source) -> TaskResult:
+    message = f"Write {task} in exercises/{kata.name}.py:{source.unwritten_line(task)}"
+    points = kata.points[task]
+    return TaskResult(
+        name=task, status="not_started", max_score=points, message=message, cause="not_started"
+    )
+
+
+def whole_kata(kata: Kata, status: Status, cause: str, message: str) -> KataResult:
+    """A result with one reason for every task."""
+    tasks = [
+        TaskResult(name=name, status=status, max_score=points, message=message, cause=cause)
+        for name, points in kata.points.items()
+    ]
+    return _kata(kata, tasks)
+
+
+def _kata(kata: Kata, tasks: list[TaskResult]) -> KataResult:
+    statuses = {task.status for task in tasks}
+    status = next((status for status in GRAVEST if status in statuses), "failed")
+    unfinished = [task for task in tasks if task.status != "passed"]
+    return KataResult(
+        id=kata.id,
+        name=kata.name,
+        title=kata.title,
+        status=statuses.pop() if len(statuses) == 1 else status,
+        message=unfinished[0].message.partition("\n")[0] if unfinished else "",
+        tasks=tasks,
+        **totals(tasks),
+    )

@@ -1,0 +1,53 @@
+"""Recognising a known mistake by what it does, whatever the code looks like."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from grader.judge.compare import Mismatch, Problem, difference, first_problem
+from grader.judge.keys import Fingerprint
+from grader.run.records import Failure, Run
+
+# How alike two problems in one test are. Only equal wrong numbers cannot be a coincidence.
+Likeness = Literal["same numbers", "same symptom", "both raise", "different"]
+
+
+@dataclass
+class Match:
+    mistake: Fingerprint
+    certain: bool
+    whole: bool  # whether it accounts for every failing test
+
+
+def recognise(
+    problems: dict[str, Problem | None], expected: Run, mistakes: list[Fingerprint]
+) -> Match | None:
+    """`problems` holds every test of one task, in order, with None for those that passed."""
+    matches = []
+    for mistake in mistakes:
+        theirs = {test: first_problem(expected[test], mistake.run[test]) for test in problems}
+        failing = [test for test in problems if problems[test] or theirs[test]]
+        likeness = [_likeness(problems[test], theirs[test], mistake.raises) for test in failing]
+        whole, numbers = "different" not in likeness, likeness.count("same numbers")
+        if whole and (numbers or "both raise" not in likeness):
+            matches.append((1, numbers, Match(mistake, certain=numbers > 0, whole=True)))
+        elif likeness[0] == "same numbers":
+            matches.append((0, numbers, Match(mistake, certain=False, whole=False)))
+    return max(matches, key=lambda match: match[:2])[2] if matches else None
+
+
+def _likeness(ours: Problem | None, theirs: Problem | None, raises: str) -> Likeness:
+    if isinstance(ours, Failure) and isinstance(theirs, Failure) and ours.kind == theirs.kind:
+        alike = re.search(raises, ours.text) if raises else ours.text == theirs.text
+        return "same symptom" if alike else "both raise"
+    if not (isinstance(ours, Mismatch) and isinstance(theirs, Mismatch)):
+        return "different"
+    if ours.index != theirs.index or difference(theirs.actual, ours.actual):
+        return "different"
+    if ours.kind in ("values", "shape") and ours.actual.array:
+        values = ours.actual.array.values
+        if values.any() and np.isfinite(values).all() and (values.size < 2 or np.ptp(values) > 0):
+            return "same numbers"
+    return "same symptom"

@@ -1,0 +1,155 @@
+"""Explaining code that does not load, or that raises."""
+
+import difflib
+import re
+import unicodedata
+
+from grader.course.source import Source
+from grader.judge.results import Status
+from grader.run.records import Failure
+
+# An error's text, and what it means. No pattern matches free text: `sealing` relies on that.
+MEANINGS = {
+    r"cannot assign \w{1,12} before Module.__init__\(\) call|object has no attribute '_(?:modules"
+    r"|parameters|buffers|backward_hooks)'": "Call super().__init__() first in __init__: "
+    "nn.Module needs it before it can hold layers.",
+    r"Expected all tensors to be on the same device|found at least two devices|Placeholder "
+    r"storage has not been|indices should be either on cpu": "Tensors on two devices meet here. "
+    "One was made on the CPU, or is not a registered parameter or buffer and so did not move.",
+    r"view size is not compatible": "view needs memory in order, and a transposed tensor's is "
+    "not. reshape has no such need.",
+    r"modified by an inplace operation": "A tensor that backward needs was changed in place "
+    "(by +=, /=, or a method that ends in _). Make a new tensor instead.",
+    r"Can't call numpy\(\) on Tensor that requires grad": "NumPy cannot carry gradients. "
+    "Stay in torch.",
+    r"shapes cannot be multiplied|Expected size for first two dimensions|size mismatch, got": (
+        "The matrix product does not fit: the last axis on its left must equal the "
+        "second-to-last on its right."
+    ),
+    r"The size of tensor a \(\d{1,6}\) must match the size of tensor b \(\d{1,6}\)|The expanded "
+    r"size of the tensor": "These shapes do not broadcast. Axes are lined up from the right, "
+    "and must be equal or 1.",
+    r"is invalid for input of size \d{1,9}": "The new shape does not hold the same number of "
+    "values as the old one.",
+    r"'NoneType' object|, not NoneType|and 'NoneType'|'NoneType' and|non-iterable NoneType": (
+        "A value here is None. Is a `return` missing from the function that made it?"
+    ),
+    r"(?:too many|not enough) values to unpack": "The names on the left do not match the number "
+    "of values, or axes, on the right.",
+    r"t\(\) expects a tensor with <= 2 dimensions": ".t() is for matrices alone, and this tensor "
+    "has leading axes too.",
+    r"expected scalar type|must have the same dtype|to have the same dtype|mixed dtype": (
+        "Two dtypes meet here. A tensor made inside the function must follow the input's."
+    ),
+    r"'torch.return_types.\w{1,8}'": "With a `dim`, max and min return (values, indices), "
+    "not one tensor.",
+    r"Dimension out of range": "That axis does not exist. Negative axes count from the end, "
+    "however many there are.",
+    r"maximum recursion depth exceeded": "The function calls itself without end.",
+    r"not compiled with CUDA|Found no NVIDIA driver|not linked with support for": (
+        "The code names a device that this machine lacks. Take the device from the input."
+    ),
+    r"No module named '(?:exercises|solutions)|from 'exercises'": "A kata can import earlier "
+    "katas and installed packages, and no other files.",
+    r"can't allocate memory|not enough memory": "The code asks for more memory than it may have.",
+}
+UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'(?: is not defined)?")
+
+
+def explain_syntax(source: Source, file: str) -> str:
+    assert source.error
+    number, text = source.error.lineno or 0, source.error.msg
+    line = source.lines[number - 1] if 0 < number <= len(source.lines) else ""
+    if code := re.search(r"invalid .*character.*U\+([0-9A-F]{4,6})", text):
+        character = chr(int(code[1], 16))
+        name = unicodedata.name(character, "control character").lower()
+        name = "full-width space" if character == "\u3000" else name
+        place = "in the indentation" if character.isspace() and line[:1].isspace() else "here"
+        text = f"there is a {name} (U+{code[1]}) {place}; retype it with plain characters"
+    where = f"{file}:{number}" if number else file
+    return f"{where} does not load. {type(source.error).__name__}: {text[:300]}."
+
+
+def explain_failure(
+    failure: Failure, source: Source, kata: str, time_limit: float, flooded: bool
+) -> tuple[Status, str, str]:
+    """The status, the cause's short name, and the message."""
+    line = failure.outer_line
+    where = f"{kata}.py:{line}" if line else "Your code"
+    match failure.kind:
+        case "timeout" if flooded:
+            return "timeout", "flood", f"{where} kept printing until its {time_limit:g} s ran out."
+        case "timeout":
+            text = f"{where} was still running after {time_limit:g} s. Is there an endless loop?"
+            return "timeout", "timeout", text
+        case "died" if failure.text.startswith("exit"):
+            return "crashed", "died", f"Your code ended its process ({failure.text}): os._exit?"
+        case "died":
+            return "crashed", "died", f"Your code crashed its process ({failure.text})."
+        case "exit":
+            return "crashed", "exit", f"{where} ends the program, with sys.exit() or the like."
+        case "input" if failure.text == "breakpoint()":
+            text = f"{where} calls breakpoint(). To debug, run: pytest tests/test_{kata}.py"
+            return "crashed", "input", text
+        case "input":
+            return "crashed", "input", f"{where} waits for input(), but tests have no keyboard."
+        case "refused":
+            built_in = f"the built-in {failure.text}".strip()
+            text = f"{where} uses {built_in}, which is what this kata has you build."
+            return "failed", "built_in", text + quote(source, kata, line)
+        case "unwritten":
+            return "failed", "unwritten", f"{failure.function} is not written yet: edit {where}."
+        case "missing":
+            return "failed", "missing_name", _missing(failure, kata)
+        case "assertion":
+            return "failed", "assertion", failure.text or "An assertion in the test failed."
+    return "failed", "exception", _exception(failure, source, kata)
+
+
+def quote(source: Source, kata: str, line: int) -> str:
+    """The learner's own line, as evidence."""
+    code = source.line(line)
+    return f"\n{kata}.py:{line}: {code[:160]}" if code else ""
+
+
+def _missing(failure: Failure, kata: str) -> str:
+    owner, _, name = failure.text.rpartition(".")
+    text = f"{owner or f'{kata}.py'} has no `{name}`, which the stub asks for."
+    if owner and not failure.found:
+        return f"{text} Store it on self, in __init__."
+    near = _nearest(name, failure.found)
+    found = ", ".join(f"`{other}`" for other in near or sorted(failure.found)[:8])
+    return f"{text} Expected `{name}`, found {found}." if near or owner else text
+
+
+def _nearest(name: str, names: list[str]) -> list[str]:
+    by_lower_case = {other.lower(): other for other in names}
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
+    return [by_lower_case[match] for match in near]
+
+
+def _exception(failure: Failure, source: Source, kata: str) -> str:
+    line = failure.outer_line
+    where = f"{kata}.py:{line}" if line else "Calling your code"
+    text = " ".join(failure.text.split("\n\n")[0].split())[:240]
+    raised = f"{failure.type}: {text}" if text else failure.type
+    meaning = next((says for seen, says in MEANINGS.items() if re.search(seen, failure.text)), "")
+    unknown = UNKNOWN_NAME.search(failure.text)
+    if unknown and not meaning and failure.type in ("AttributeError", "NameError"):
+        name = unknown["name"]
+        if failure.type == "NameError" and f"self.{name}" in source.text:
+            meaning = f"`{name}` is not defined here. Do you mean `self.{name}`?"
+        elif near := _nearest(name, failure.found):
+            meaning = f"The code asks for `{name}`, but the name that exists is `{near[0]}`."
+        elif failure.type == "NameError":
+            meaning = f"`{name}` is used, but never defined or imported."
+
+    verb = "does not load: it raises" if failure.loading else "raises"
+    message = f"{meaning}\n{where} {verb} {raised}" if meaning else f"{where} {verb} {raised}"
+    message += quote(source, kata, line)
+    if failure.kata not in ("", kata):
+        message += f"\nThe error arose further in, at {failure.kata}.py:{failure.line}."
+    if failure.shapes:
+        shapes = list(failure.shapes.items())[:6]
+        message += "\nShapes: " + ", ".join(f"{name} {shape}" for name, shape in shapes)
+    return message

@@ -1,0 +1,124 @@
+"""The step trace: which of the reference's named steps a submission also computed.
+
+Steps are recognised by their values, so names, axis order and style make no difference.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grader.judge.patterns import LOOSE, axis_orders, constant_factor, same
+from grader.run.records import Made, Step
+
+
+@dataclass
+class Divergence:
+    text: str
+    line: int  # the learner's line to show, or 0
+
+
+@dataclass
+class _Sighting:
+    index: int  # in the learner's trace
+    in_place: bool  # False: the right numbers, wrongly arranged
+
+
+def find_divergence(steps: list[Step], trace: list[Made], label: str) -> Divergence | None:
+    """The last right step and the first wrong one. `label` names the result, which is wrong."""
+    if not steps or not trace:
+        return None
+    ordered = [np.sort(made.array.values, axis=None) for made in trace]
+    sightings = [_look_for(step, steps, trace, ordered) for step in steps]
+    right = {i: seen for i, seen in enumerate(sightings) if seen and seen.in_place}
+    # Right code may skip a step. It is excused if something computed from it is right.
+    excused = {earlier for i in right for earlier in steps[i].after}
+    wrong = [
+        i
+        for i, step in enumerate(steps)
+        if i not in right and i not in excused and (sightings[i] or not _rearranges(step, steps))
+    ]
+    if not wrong and not right:
+        return None
+    first = wrong[0] if wrong else len(steps)
+    clue = _Sighting(-1, False)
+    detail = ""
+    if wrong and (seen := sightings[first]):
+        clue, detail = seen, "has its numbers, but in the wrong places"
+    elif wrong:
+        # If later steps are the same numbers rescaled, the last of them is the one to name.
+        for i in wrong:
+            scaled = _look_for_multiple(steps[i], trace)
+            if not scaled or (detail and not _is_multiple(steps[first], steps[i])):
+                break
+            first, (clue, detail) = i, scaled
+
+    sources = steps[first].after if first < len(steps) else list(right)
+    before = [i for i in sources if i in right] or [i for i in right if i < first]
+    name = _name(steps, first) if wrong else label
+    if before:
+        last = max(before)
+        start, done = right[last].index, _name(steps, last)
+        text = f"Right up to {done} (line {trace[start].line}). The first wrong step: {name}."
+    else:
+        start, text = -1, f"The first wrong step: {name}. Nothing comes before it."
+    if detail:
+        return Divergence(f"{text} Line {trace[clue.index].line} {detail}.", trace[clue.index].line)
+    if not wrong:
+        return Divergence(text, trace[-1].line)
+    # The likeliest line: the next to make something of this shape that is no right step.
+    known = {trace[seen.index].array.data for seen in right.values()}
+    wanted = sorted(steps[first].array.values.squeeze().shape)
+    later = [made for made in trace[start + 1 :] if made.array.data not in known]
+    fitting = [made for made in later if sorted(made.array.values.squeeze().shape) == wanted]
+    return Divergence(text, next((made.line for made in fitting + later), 0))
+
+
+def _name(steps: list[Step], index: int) -> str:
+    repeats = [i for i, step in enumerate(steps) if step.name == steps[index].name]
+    position = repeats.index(index) + 1
+    return steps[index].name + (f" ({position} of {len(repeats)})" if position > 1 else "")
+
+
+def _rearranges(step: Step, steps: list[Step]) -> bool:
+    """Whether the step only moves an earlier one's numbers, which code may do in other ways."""
+    ordered = np.sort(step.array.values, axis=None)
+    return any(same(np.sort(steps[i].array.values, axis=None), ordered) for i in step.after)
+
+
+def _look_for(
+    step: Step, steps: list[Step], trace: list[Made], ordered: list[np.ndarray]
+) -> _Sighting | None:
+    wanted = step.array.values
+    numbers = np.sort(wanted, axis=None)
+    holders = [i for i, other in enumerate(ordered) if same(numbers, other)]
+    fits = {i: axis_orders(wanted, trace[i].array.values) for i in holders}
+    verdicts = {i: any(same(wanted, t) for t in turned) for i, turned in fits.items() if turned}
+    if verdicts:
+        # A later reshape can spoil numbers that were in place, so the last word counts.
+        in_place = verdicts[max(verdicts)]
+        return _Sighting(min(i for i in verdicts if verdicts[i] == in_place), in_place)
+    return _Sighting(holders[0], True) if holders and not _rearranges(step, steps) else None
+
+
+def _is_multiple(step: Step, other: Step) -> bool:
+    first, second = step.array.values, other.array.values
+    return first.shape == second.shape and constant_factor(first, second) is not None
+
+
+def _look_for_multiple(step: Step, trace: list[Made]) -> tuple[_Sighting, str] | None:
+    wanted = step.array.values
+    for index in reversed(range(len(trace))):
+        for turned in axis_orders(wanted, trace[index].array.values):
+            if (factor := constant_factor(wanted, turned)) and abs(factor - 1) > LOOSE:
+                return _Sighting(index, False), f"gives {factor:.4g} times the right values"
+    return None
+
+
+def during_call(steps: list[Step], index: int) -> list[Step]:
+    """The steps of the call that led to observation `index`, renumbered from 0."""
+    at = max((step.at for step in steps if step.at <= index), default=-1)
+    kept = {old: new for new, old in enumerate(i for i, s in enumerate(steps) if s.at == at)}
+    return [
+        Step(steps[i].name, at, steps[i].array, [kept[j] for j in steps[i].after if j in kept])
+        for i in kept
+    ]

@@ -1,0 +1,56 @@
+"""`kata test`, the same whether it runs in the warm process or cold."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from grader.course.katas import Course, Kata, Submission
+from grader.course.progress import Progress
+from grader.judge.grader import Grader
+from grader.judge.keys import Store
+from grader.judge.results import KataResult
+from grader.report.terminal import Terminal, bar
+from grader.run.runner import Runner
+
+
+class Practice:
+    def __init__(self, root: Path, runner: Runner) -> None:
+        self._root, self._runner = root, runner
+        self._store, self._progress = Store(root / ".kata" / "cache"), Progress(root)
+
+    def grader(self) -> Grader:
+        """One that sees the course as it is now."""
+        return Grader(Course(self._root), self._runner, self._store)
+
+    def test(self, choices: list[str], terminal: Terminal, write: Callable[[str], object]) -> int:
+        """Test the chosen katas, or else the first unfinished one. Returns the exit status."""
+        grader = self.grader()
+        course, submission = grader.course, grader.course.exercises()
+        everything = list(course.katas.values())
+
+        def unfinished() -> list[Kata]:
+            return [k for k in everything if self._progress.status(k, submission) != "passed"]
+
+        katas = course.select(choices) if choices else unfinished() or everything
+        results = []
+        for kata in katas:
+            results.append(result := self._grade(grader, kata, submission))
+            if not choices and result.status != "passed":
+                break
+            if len(katas) > 1:
+                write(terminal.headline(result) + "\n")
+
+        failing = [result for result in results if result.status != "passed"]
+        if failing or len(katas) == 1:
+            shown = (failing or results)[0]
+            left = [] if failing else [kata.id for kata in unfinished()]
+            next_id = next(iter([other for other in left if other > shown.id] + left), None)
+            write("\n" * (len(results) > 1) + terminal.verdict(shown, next_id))
+        else:
+            write(f"{bar(1, 1)} All green.\n")
+        return 2 if any(r.status == "grader_error" for r in results) else int(bool(failing))
+
+    def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:
+        result = grader.grade(kata, submission)
+        tasks = {task.name: str(task.status) for task in result.tasks}
+        self._progress.record(kata, submission, result.status, tasks)
+        return result

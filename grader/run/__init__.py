@@ -1,0 +1,1 @@
+"""Running tests in a worker process. Jobs go in, observations come out; no verdicts."""

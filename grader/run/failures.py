@@ -1,0 +1,73 @@
+"""Reducing an exception to what a learner needs: their own line, and the shapes in it."""
+
+import re
+import traceback
+from types import FrameType
+
+import pytest
+from torch import Tensor, nn
+
+from grader.run.loader import kata_of
+from grader.run.records import Failure, Job
+from grader.run.signals import AskedForInput, Missing, Refused
+
+
+def describe(error: BaseException, job: Job) -> Failure:
+    stack = [(f, line or 0) for f, line in traceback.walk_tb(error.__traceback__) if kata_of(f)]
+    text = str(error).encode(errors="replace").decode()[:600]
+    failure = Failure(kind="error", type=type(error).__name__[:100], text=text)
+    if stack:
+        frame, failure.line = stack[-1]
+        failure.kata, failure.function = kata_of(frame), frame.f_code.co_qualname[:200]
+        failure.outer_line = next((n for f, n in reversed(stack) if kata_of(f) == job.kata), 0)
+        failure.loading = stack[0][0].f_code.co_name == "<module>"
+        # The kata's own line says more than one deep inside a prerequisite that is known to work.
+        own = next((f for f, _ in reversed(stack) if kata_of(f) == job.kata), frame)
+        failure.shapes = _shapes(own, job, failure.outer_line or failure.line)
+
+    if isinstance(error, Missing):
+        failure.kind, failure.found = "missing", [name[:100] for name in error.found[:100]]
+    elif isinstance(error, Refused):
+        failure.kind = "refused"
+    elif isinstance(error, AskedForInput):
+        failure.kind = "input"
+    elif isinstance(error, SystemExit | KeyboardInterrupt):
+        failure.kind = "exit"
+    elif isinstance(error, pytest.fail.Exception) and text.startswith("Timeout"):
+        failure.kind = "timeout"
+    elif isinstance(error, NotImplementedError) and not text and stack:
+        failure.kind = "unwritten"
+    elif isinstance(error, AssertionError | pytest.fail.Exception) and not stack:
+        failure.kind = "assertion"
+    elif isinstance(error, AttributeError | NameError) and stack:
+        failure.found = _names_in_reach(error, stack[-1][0])
+    return failure
+
+
+def _shapes(frame: FrameType, job: Job, line: int) -> dict[str, list[int]]:
+    lines = job.sources.get(kata_of(frame), "").split("\n")[max(line - 1, 0) :]
+    statement = ""
+    for text in lines[:8]:
+        statement += text.partition("#")[0] + " "
+        if statement.count("(") <= statement.count(")"):
+            break
+    shapes = {}
+    for name in re.findall(r"(?<![\w.])(?:self\.)?[^\W\d]\w{0,60}", statement):
+        owner, _, attribute = name.rpartition(".")
+        value = frame.f_locals.get(owner or name)
+        value = getattr(value, attribute, None) if owner else value
+        if isinstance(value, Tensor) and value.dim() <= 8 and max(value.shape, default=0) < 1e7:
+            shapes[name] = list(value.shape)
+    return shapes
+
+
+def _names_in_reach(error: AttributeError | NameError, frame: FrameType) -> list[str]:
+    if isinstance(error, NameError):
+        names = [*frame.f_locals, *frame.f_globals]
+    else:
+        # nn.Module raises its own AttributeError, which need not say whose attribute it was.
+        owner = frame.f_locals.get("self") if error.obj is None else error.obj
+        names = dir(owner)
+        if isinstance(owner, nn.Module):
+            names = sorted(set(names) - set(dir(nn.Module)))
+    return [name[:100] for name in names if not name.startswith("_")][:2000]

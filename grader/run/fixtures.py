@@ -1,0 +1,90 @@
+"""The pytest plugin that every kata's tests use, in a worker and under plain pytest alike."""
+
+import contextlib
+import random
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import pytest
+import torch
+
+from grader.run import loader
+from grader.run.devices import second_device
+from grader.run.draw import Draw
+from grader.run.observe import Observer
+from grader.run.records import Job
+from grader.run.refuse import refusing
+
+
+@dataclass
+class Session:
+    """What the tests of one job share."""
+
+    job: Job
+    folder: str = loader.PACKAGE
+    exercise: loader.Exercise | None = None
+
+
+@dataclass
+class Bench:
+    """What one test works with. Whoever runs the test puts this in its stash."""
+
+    session: Session
+    observer: Observer
+    device: str = ""
+    watcher: contextlib.AbstractContextManager[object] = field(
+        default_factory=contextlib.nullcontext
+    )
+
+
+BENCH = pytest.StashKey[Bench]()
+
+
+def task_of(item: pytest.Item) -> str:
+    marker = item.get_closest_marker("task")
+    return marker.args[0] if marker else ""
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "task(name): the function or class that a test scores")
+    config.addinivalue_line("markers", "refuse(*built_ins): what the code may not call")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+    if BENCH not in pyfuncitem.stash:
+        return (yield)
+    torch.default_generator.manual_seed(0)  # so that even dropout repeats in a regrade
+    random.seed(0)
+    families = {name for marker in pyfuncitem.iter_markers("refuse") for name in marker.args}
+    with refusing(families), pyfuncitem.stash[BENCH].watcher:
+        return (yield)
+
+
+@pytest.fixture
+def ex(request: pytest.FixtureRequest) -> loader.Exercise:
+    """The module under test."""
+    session = request.node.stash[BENCH].session
+    if session.exercise is None:
+        session.exercise = loader.load(session.job.sources, session.folder)
+    return session.exercise
+
+
+@pytest.fixture
+def observe(request: pytest.FixtureRequest) -> Observer:
+    """Records values, to be compared with the reference's."""
+    return request.node.stash[BENCH].observer
+
+
+@pytest.fixture
+def draw(request: pytest.FixtureRequest) -> Draw:
+    """Seeded sizes, inputs and weights."""
+    return request.node.stash[BENCH].observer.draw
+
+
+@pytest.fixture
+def device(request: pytest.FixtureRequest) -> torch.device:
+    """A GPU where there is one, and otherwise a simulated second device."""
+    bench = request.node.stash[BENCH]
+    chosen, bench.device = second_device(bench.session.job.gpu)
+    return chosen

@@ -1,0 +1,134 @@
+"""The plain data that passes between judge and worker.
+
+It travels as MessagePack and is checked against these types on arrival, because a worker runs
+other people's code. Nothing here needs torch.
+"""
+
+import math
+from typing import Annotated, BinaryIO, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+MAX_FRAME_BYTES = 32_000_000
+MAX_PRINTED = 2000  # characters kept for each test
+Text = Annotated[str, Meta(max_length=4000)]
+Count = Annotated[int, Meta(ge=0, le=10_000_000)]
+Shape = Annotated[list[Count], Meta(max_length=8)]
+
+
+class Job(Struct, kw_only=True):
+    test_file: str
+    sources: dict[str, str]  # the code, by kata name: prerequisites first, the one under test last
+    seed: int
+    time_limit: float  # seconds, for each test
+    gpu: bool = False  # whether a real GPU may serve as the second device
+    only: list[str] | None = None  # test names
+    trace: bool = False  # record every tensor that the code makes
+    steps: dict[str, dict[str, str]] | None = None  # record these named steps, as in a catalogue
+
+    @property
+    def kata(self) -> str:
+        return next(reversed(self.sources))
+
+
+class Array(Struct):
+    shape: Shape
+    data: bytes  # little-endian float64, which holds every dtype that the katas use
+
+    def __post_init__(self) -> None:
+        if len(self.data) != 8 * math.prod(self.shape) or math.prod(filter(None, self.shape)) > 1e8:
+            raise ValueError("the data does not fit the shape")
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.frombuffer(self.data, "<f8").reshape(self.shape)
+
+
+class Observation(Struct, kw_only=True, omit_defaults=True):
+    """One value to compare. Only the reference's label, call and tolerance are ever used."""
+
+    label: Text
+    role: Literal["value", "gradient", "fact", "unchanged", "parameters"] = "value"
+    form: Text  # "a tensor", "a number", "None", "2 values", "True", ...
+    array: Array | None = None
+    dtype: Text = ""
+    on_cpu: bool = True
+    parameters: dict[Text, Text] = {}  # name -> shape, or the name that it shares storage with
+    tolerance: float = 0.0
+    scale: float = 0.0  # differences are measured against at least this
+    call: Text = ""  # such as `attention(q [2, 3], ...)`
+    function: Text = ""  # such as `LayerNorm.forward`
+
+
+class Failure(Struct, kw_only=True, omit_defaults=True):
+    """Why a test did not run to its end."""
+
+    kind: Literal[
+        "error", "unwritten", "missing", "refused", "assertion", "input", "exit", "timeout", "died"
+    ]
+    type: Text = ""
+    text: Text = ""
+    kata: Text = ""  # whose file `line` is in
+    line: Count = 0
+    outer_line: Count = 0  # the line of the kata under test that led there
+    function: Text = ""
+    shapes: dict[Text, Shape] = {}
+    found: list[Text] = []  # the names that exist, when one was missing
+    loading: bool = False
+
+
+class Made(Struct, omit_defaults=True):
+    """A tensor that the code under test made."""
+
+    line: Count
+    at: Count  # how many observations came before it
+    array: Array
+    cuts_gradient: bool = False
+    changes_input: bool = False
+
+
+class Step(Struct):
+    """A named tensor of the reference."""
+
+    name: Text
+    at: Count
+    array: Array
+    after: list[Count]  # the earlier steps that it was computed from
+
+
+class Outcome(Struct, kw_only=True, omit_defaults=True):
+    """What happened in one test."""
+
+    test: Text
+    task: Text = ""
+    observations: list[Observation] = []
+    failure: Failure | None = None
+    printed: Text = ""
+    printed_length: int = 0
+    device: Text = ""
+    trace: list[Made] = []
+    steps: list[Step] = []
+
+
+class Plan(Struct):
+    """A worker's first frame, sent before any submitted code has run."""
+
+    tasks: dict[str, str]  # test -> task, in order
+    error: str = ""  # why the tests could not be collected
+
+
+Run = dict[str, Outcome]  # by test name
+
+
+def write_frame(stream: BinaryIO, record: object) -> None:
+    data = msgspec.msgpack.encode(record)
+    stream.write(len(data).to_bytes(4) + data)
+    stream.flush()
+
+
+def read_frame(stream: BinaryIO) -> bytes:
+    """The next frame, or nothing if the stream has ended or holds rubbish."""
+    size = int.from_bytes(stream.read(4))
+    return stream.read(size) if size <= MAX_FRAME_BYTES else b""

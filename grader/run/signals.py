@@ -1,0 +1,19 @@
+"""Ways in which the grader stops a test. None is an `Exception`, so that `except` lets them by."""
+
+from collections.abc import Iterable
+
+
+class Refused(BaseException):
+    """The code used a built-in that the kata is about rebuilding."""
+
+
+class AskedForInput(BaseException):
+    """The code waited for a keyboard."""
+
+
+class Missing(BaseException):
+    """The code lacks a name that the stub asked for."""
+
+    def __init__(self, name: str, found: Iterable[str]) -> None:
+        super().__init__(name)
+        self.found = [other for other in found if not other.startswith("_")]

@@ -1,0 +1,57 @@
+"""Settings that come from the environment. The warm client imports this, so it stays light."""
+
+import os
+import sys
+
+from grader.errors import KataError
+
+# All that a worker inherits: what Python, torch and a GPU driver need in order to start.
+INHERITED = (
+    *("PATH", "PYTHON", "HOME", "LANG", "LC_", "TMPDIR", "TEMP", "TMP", "LD_", "DYLD_"),
+    *("SYSTEMROOT", "USERPROFILE", "USERNAME", "APPDATA", "OPENBLAS_", "PYTORCH_"),
+    *("CUDA_", "NVIDIA_", "ROCM_", "HIP_", "HSA_", "KATA_GPU"),
+)
+
+
+def _on(name: str) -> bool:
+    return os.environ.get(name, "1").lower() not in ("0", "off", "no", "false")
+
+
+def can_fork() -> bool:
+    return hasattr(os, "fork") and _on("KATA_FORK")
+
+
+def stays_warm() -> bool:
+    return can_fork() and _on("KATA_WARM")
+
+
+def may_use_gpu() -> bool:
+    """A guess that needs no torch. The worker makes sure."""
+    drivers = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL and AMD
+    return _on("KATA_GPU") and (sys.platform != "linux" or any(map(os.path.exists, drivers)))
+
+
+def _seconds(name: str, default: float) -> float:
+    try:
+        if 0 < (seconds := float(os.environ.get(name, default))) < 1e6:
+            return seconds
+    except ValueError:
+        pass
+    raise KataError(f"{name} must be a number of seconds, above 0.")
+
+
+def time_limit() -> float:
+    return _seconds("KATA_TIMEOUT", 5)
+
+
+def idle_limit() -> float:
+    return _seconds("KATA_IDLE", 1800)
+
+
+def worker_environment() -> dict[str, str]:
+    exact = {name for name in INHERITED if not name.endswith("_")}
+    prefixes = ("PYTHON", *(name for name in INHERITED if name.endswith("_")))
+    environment = {k: v for k, v in os.environ.items() if k in exact or k.startswith(prefixes)}
+    environment.pop("PYTHONOPTIMIZE", None)  # it would strip the asserts that answers rely on
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    return environment | threads | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}

@@ -1,0 +1,102 @@
+"""The same answer on a GPU.
+
+Code that works on the CPU often fails on a GPU, for one of three reasons.
+
+    1. A tensor is made inside a function. A new tensor starts on the CPU, and torch refuses to mix
+       devices. It must be made where the input is.
+    2. A part is hidden from the module. module.to(device) moves parameters, buffers and submodules,
+       but it does not look inside a plain Python list.
+    3. A dtype is assumed. GPUs often work in float16 or bfloat16, and one float32 tensor turns all
+       that it touches into float32. The output's dtype must follow the input's (for the Encoder,
+       whose input is integers, its weights').
+
+Even right code does not give the very same bits, since a GPU adds numbers up in another order and
+may round more coarsely. So we measure the gap, and expect it to be small rather than 0.
+
+With no GPU, the tests use a simulated second device, which refuses mixed devices as CUDA does. So
+never name a device, such as "cuda". The score is the same either way.
+
+You will build an encoder from your earlier katas:
+
+    tokens [B, T] -> embedding, times sqrt(D) -> add positions -> each block in turn -> [B, T, D]
+
+To get one vector for a whole sequence, we average its tokens. Sequences are padded to a common
+length T, and the padding must not count. With D = 1:
+
+    x = [[[1], [3], [99]]]    lengths = [2]    gives [[2]]
+
+Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.4. arxiv.org/abs/1706.03762
+"""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+
+from .ex05_positions import PositionalEncoding
+from .ex06_block import TransformerBlock
+
+
+def mean_pool(x: Tensor, lengths: Tensor) -> Tensor:
+    """Average the first lengths[b] tokens of each sequence b: x [B, T, D], lengths [B] -> [B, D].
+
+    lengths holds integers from 1 to T, and is on x's device. Padding may be any finite numbers.
+    """
+    ### BEGIN SOLUTION
+    positions = torch.arange(x.shape[1], device=x.device)  # [T]
+    is_real = positions < lengths[:, None]  # [B, T]
+    kept = x * is_real[:, :, None]  # a bool mask leaves the dtype as it is
+    totals = kept.sum(dim=1)  # [B, D]
+    return totals / lengths[:, None]
+    ### END SOLUTION
+
+
+class Encoder(nn.Module):
+    """Turns token numbers into vectors that know their context."""
+
+    def __init__(
+        self, vocab_size: int, d_model: int, n_heads: int, hidden_dim: int, n_layers: int
+    ) -> None:
+        """Create these, leaving their other arguments at the defaults:
+
+        embedding    an nn.Embedding, with a vector of width D for each of vocab_size tokens
+        positions    a PositionalEncoding
+        blocks       n_layers TransformerBlocks, each with weights of its own
+        """
+        ### BEGIN SOLUTION
+        super().__init__()
+        self.embedding = nn.Embedding(vocab_size, d_model)
+        self.positions = PositionalEncoding(d_model)
+        self.blocks = nn.ModuleList(
+            [TransformerBlock(d_model, n_heads, hidden_dim) for _ in range(n_layers)]
+        )
+        ### END SOLUTION
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """tokens [B, T], integers -> [B, T, D]."""
+        ### BEGIN SOLUTION
+        embedded = self.embedding(tokens)  # [B, T, D]
+        scaled = embedded * math.sqrt(embedded.shape[-1])
+        placed = self.positions(scaled)
+        x = placed
+        for block in self.blocks:
+            x = block(x)
+        return x
+        ### END SOLUTION
+
+
+def parity_gap(module: nn.Module, x: Tensor, device: torch.device) -> float:
+    """The largest absolute difference between module(x) on the CPU and on `device`, in eval mode.
+
+    module and x start on the CPU, and x may hold integers. Return a Python float. Leave module as
+    it was: on the CPU, with the same weights and buffers, and in the same mode (training or eval).
+    """
+    ### BEGIN SOLUTION
+    twin = copy.deepcopy(module).eval()  # .eval() and .to() change a module in place
+    with torch.no_grad():
+        on_cpu = twin(x)
+        on_device = twin.to(device)(x.to(device))
+    difference = on_device.cpu() - on_cpu
+    return difference.abs().max().item()
+    ### END SOLUTION
