@@ -5,24 +5,30 @@ KATA := KATA_MAKE=1 .venv/bin/kata
 export EX
 CHOICE = $(if $(EX),"$$EX")
 
-.PHONY: test grade setup check stubs FORCE
+.PHONY: test watch hint solution reset list demo grade setup stubs check bench FORCE
 
-test: .venv/has-core
-	@$(KATA) test $(CHOICE)
+test watch hint solution reset: .venv/has-core
+	@$(KATA) $@ $(CHOICE) $(ARGS)
+
+demo: .venv/has-demo
+	@$(KATA) demo $(CHOICE) $(ARGS)
 
 grade: .venv/has-core
 	@$(KATA) grade $(if $(EX),--ex "$$EX") $(ARGS)
 
 setup: .venv/has-dev
 
-stubs: .venv/has-core
-	@$(KATA) stubs
+list stubs: .venv/has-core
+	@$(KATA) $@
 
 check: .venv/has-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/pytest -q -n auto --dist loadgroup tests/grader
+	.venv/bin/pytest -q -n auto tests/grader
+
+bench: .venv/has-dev
+	.venv/bin/python -m benchmarks $(ARGS)
 
 # A .venv that was moved or copied here still points at its old place.
 ifneq ($(shell cat .venv/has-core 2>/dev/null),$(CURDIR))

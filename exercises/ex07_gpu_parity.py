@@ -6,24 +6,26 @@ Code that works on the CPU often fails on a GPU, for one of three reasons.
        devices. It must be made where the input is.
     2. A part is hidden from the module. module.to(device) moves parameters, buffers and submodules,
        but it does not look inside a plain Python list.
-    3. A dtype is assumed. GPUs often work in float16 or bfloat16, and one float32 tensor turns all
-       that it touches into float32. The output's dtype must follow the input's (for the Encoder,
-       whose input is integers, its weights').
+    3. A dtype is assumed. GPUs often work in float16 or bfloat16, and a product or sum with a
+       float32 tensor is float32. The output's dtype must follow the input's (for the Encoder, whose
+       input is integers, its weights').
 
 Even right code does not give the very same bits, since a GPU adds numbers up in another order and
 may round more coarsely. So we measure the gap, and expect it to be small rather than 0.
 
 With no GPU, the tests use a simulated second device, which refuses mixed devices as CUDA does. So
-never name a device, such as "cuda". The score is the same either way.
+never name a GPU, as in "cuda". The score is the same either way.
 
 You will build an encoder from your earlier katas:
 
     tokens [B, T] -> embedding, times sqrt(D) -> add positions -> each block in turn -> [B, T, D]
 
-To get one vector for a whole sequence, we average its tokens. Sequences are padded to a common
-length T, and the padding must not count. With D = 1:
+To get one vector for a whole sequence, mean_pool averages its tokens. Sequences are padded to a
+common length T, and the padding must not count in the average. With D = 1:
 
     x = [[[1], [3], [99]]]    lengths = [2]    gives [[2]]
+
+As always, leave the inputs unchanged. Gradients must flow through mean_pool and the Encoder.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.4. arxiv.org/abs/1706.03762
 """
@@ -53,7 +55,7 @@ class Encoder(nn.Module):
 
         embedding    an nn.Embedding, with a vector of width D for each of vocab_size tokens
         positions    a PositionalEncoding
-        blocks       n_layers TransformerBlocks, each with weights of its own
+        blocks       n_layers separate TransformerBlocks, in a container that torch looks inside
         """
         raise NotImplementedError  # Replace this with your code.
 

@@ -1,6 +1,7 @@
 """Where things are. The warm client imports this, so it stays clear of slow imports."""
 
 import os
+import sys
 
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
 
@@ -17,3 +18,10 @@ def find_workspace() -> str | None:
             return folder
         if folder == (folder := os.path.dirname(folder)):
             return None
+
+
+def python_command(module: str, *args: str) -> list[str]:
+    """A command that calls `module.main(*args)`, from this very copy of the package."""
+    code = "import sys; sys.path.insert(0, sys.argv[1]); import grader; del sys.path[0]; "
+    code += f"from {module} import main; main(*sys.argv[2:])"
+    return [sys.executable, "-P", "-c", code, os.path.dirname(PACKAGE), *args]

@@ -15,6 +15,7 @@ from grader.run.runner import Runner
 class Practice:
     def __init__(self, root: Path, runner: Runner) -> None:
         self._root, self._runner = root, runner
+        self._upcoming: str | None = None
         self._store, self._progress = Store(root / ".kata" / "cache"), Progress(root)
 
     def grader(self) -> Grader:
@@ -44,10 +45,21 @@ class Practice:
             shown = (failing or results)[0]
             left = [] if failing else [kata.id for kata in unfinished()]
             next_id = next(iter([other for other in left if other > shown.id] + left), None)
+            self._upcoming = next_id or shown.id
             write("\n" * (len(results) > 1) + terminal.verdict(shown, next_id))
         else:
             write(f"{bar(1, 1)} All green.\n")
         return 2 if any(r.status == "grader_error" for r in results) else int(bool(failing))
+
+    def get_ready(self) -> None:
+        """Work out, while the learner reads, all that their next attempt may need."""
+        upcoming, self._upcoming = self._upcoming, None
+        if upcoming:
+            grader = self.grader()
+            [kata] = grader.course.select([upcoming])
+            key = grader.key(kata)
+            self._runner.warm_up(kata.test_file)
+            _ = key.expected, key.steps, key.mistakes
 
     def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:
         result = grader.grade(kata, submission)

@@ -68,6 +68,9 @@ def install_torch() -> None:
         say(f"  Reusing your torch {version}. (For a separate copy: make TORCH=fresh)")
         folders = [*site.getsitepackages(), site.getusersitepackages()]
         [packages] = VENV.glob("lib/python*/site-packages")
+        # Python 3.11 seeds a venv with an old setuptools, which would hide the one torch needs.
+        for seeded in packages.glob("setuptools*") if OURS.exists() else ():
+            shutil.rmtree(seeded)
         (packages / "your-packages.pth").write_text("\n".join(folders) + "\n")
         return
     say(f"  Installing torch {TORCH}. This is the slow part.")

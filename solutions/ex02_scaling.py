@@ -23,6 +23,8 @@ For example, with d = 4:
 "..." in a shape stands for any leading axes, such as batch and heads, or none. They are the same
 for q and k, and each is simply carried along.
 
+As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
+
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.1. arxiv.org/abs/1706.03762
 """
 

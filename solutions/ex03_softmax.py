@@ -1,7 +1,7 @@
 """Softmax, and attention itself.
 
 A row of scores says how well one query matches each key. Softmax turns the row into weights that
-are positive and sum to 1:
+are never negative and sum to 1:
 
     weights[j] = exp(scores[j]) / sum over all j' of exp(scores[j'])
 
@@ -23,7 +23,9 @@ Attention then gives each query the weighted average of the values, called its c
 
 There is one value for each key, but a value's width dv need not be d.
 
-Do not use a built-in softmax, log-softmax or attention anywhere in this kata.
+Do not use a built-in softmax, log-softmax or attention anywhere in this kata. (logsumexp is fine.)
+
+As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", equation 1. arxiv.org/abs/1706.03762
 """

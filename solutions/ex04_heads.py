@@ -6,8 +6,8 @@ numbers into H slices of width d = D / H, and lets each slice, or head, attend o
 
 Head h takes the numbers from h*d up to (h+1)*d of every token. With T = 2, D = 4 and H = 2:
 
-    token 0: [a, b, c, d]        head 0: [[a, b],    head 1: [[c, d],
-    token 1: [e, f, g, h]                 [e, f]]             [g, h]]
+    token 0: [1, 2, 3, 4]        head 0: [[1, 2],    head 1: [[3, 4],
+    token 1: [5, 6, 7, 8]                 [5, 6]]             [7, 8]]
 
 The heads become a leading axis, [B, H, T, d], so that kata 03's attention handles them all in one
 call. The whole layer is:
@@ -18,10 +18,12 @@ call. The whole layer is:
     4. merge the heads, undoing the split              [B, T, D]
     5. mix them with one more linear layer, w_o        [B, T, D]
 
-Remember that reshape never moves a number: it reads them out in order and only regroups them.
-An input's memory may not be in order, as after a transpose.
+Remember that reshape never reorders numbers: it reads them out in order and only regroups them.
+view does the same, but refuses a tensor whose memory is out of order, as after a transpose.
 
 The built-in softmax is allowed from here on. Built-in attention is not.
+
+As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.2. arxiv.org/abs/1706.03762
 """

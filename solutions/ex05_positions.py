@@ -22,6 +22,8 @@ trained. A plain attribute would be left behind when the module moves to a GPU o
 Torch has a third kind of state for just this, a buffer: it moves with the module, and the optimiser
 never sees it. See nn.Module.register_buffer.
 
+As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
+
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.5. arxiv.org/abs/1706.03762
 """
 
@@ -54,7 +56,7 @@ class PositionalEncoding(nn.Module):
         ### END SOLUTION
 
     def forward(self, x: Tensor) -> Tensor:
-        """x [B, T, D] -> [B, T, D], for any T up to max_len."""
+        """x [B, T, D] -> [B, T, D], for any T up to max_len. x has the dtype and device of `pe`."""
         ### BEGIN SOLUTION
         T = x.shape[1]
         rows = self.pe[:T]  # [T, D], shared by the whole batch

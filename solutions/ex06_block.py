@@ -23,6 +23,8 @@ entries during training only, acts on a sublayer's output, before the sum, and n
     h      = norm1(x + dropout(attention(x)))
     output = norm2(h + dropout(ffn(h)))
 
+As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
+
 Papers: Ba et al. 2016, "Layer Normalization", arxiv.org/abs/1607.06450. Vaswani et al. 2017,
 "Attention Is All You Need", sections 3.1, 3.3 and 5.4, arxiv.org/abs/1706.03762
 """

@@ -35,6 +35,15 @@ def _parser() -> argparse.ArgumentParser:
         "choices", nargs="*", metavar="KATA", help=CHOICES
     )
 
+    add_for_kata("watch:watch", "run the tests each time you save")
+    add("learn:list_", "show where you are")
+    add_for_kata("learn:hint", "show one more hint for the task that is failing")
+    solution = add_for_kata("learn:solution", "show the reference beside your code")
+    solution.add_argument("--yes", action="store_true", help="even if the kata is not green")
+    add_for_kata("learn:reset", "start a kata again, keeping a backup of your file")
+    demo = add_for_kata("demo:demo", "see your code at work, with a picture")
+    demo.add_argument("--reference", action="store_true", help="run the reference instead")
+
     grade = add("grade:grade", "score a folder of exercise files, on fresh inputs")
     grade.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: exercises/")
     grade.add_argument("--ex", default="all", metavar="KATAS", help=CHOICES)
@@ -44,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     add("workspace:init", "make a workspace, or update one and keep your work").add_argument(
         "folder", type=Path, metavar="DIR"
     )
+    add("test:stop", "end the background process that keeps torch loaded")
     add("workspace:stubs", "regenerate the unedited stubs from solutions/ (for authors)")
     verify = add_for_kata("verify:verify", "prove that katas are sound (for authors)")
     verify.add_argument("--seeds", type=int, default=1, help="how many seeds to try (default: 1)")

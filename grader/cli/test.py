@@ -1,9 +1,18 @@
-"""`kata test`."""
+"""`kata test`: warm if it can be, and otherwise cold."""
 
 from grader.cli.screen import screen, write
+from grader.location import find_workspace
+from grader.settings import can_fork, stays_warm
+from grader.warm import client
 
 
 def test(choices: list[str]) -> int:
+    root = find_workspace()
+    status = client.ask(root, (choices, screen()), write) if root and stays_warm() else None
+    return _test_cold(choices) if status is None else status
+
+
+def _test_cold(choices: list[str]) -> int:
     from grader.course.katas import Course
     from grader.practice import Practice
     from grader.report.terminal import Terminal
@@ -12,3 +21,8 @@ def test(choices: list[str]) -> int:
     root = Course.here().root
     with Runner(root) as runner:
         return Practice(root, runner).test(choices, Terminal(*screen()), write)
+
+
+def stop() -> None:
+    if (root := find_workspace()) and can_fork():
+        client.stop(root)

@@ -144,7 +144,7 @@ class Course:
             found = [kata for kata in katas if first <= int(kata.id) <= last]
             if {first, last} <= {int(kata.id) for kata in found}:
                 return found
-        elif word := word.replace("-", "_"):
+        elif word := word.replace("-", "_").strip("_"):
             exact = [k for k in katas if word in (k.topic, k.name, k.name[2:])]
             if len(found := exact or [k for k in katas if word in k.topic]) == 1:
                 return found

@@ -41,7 +41,7 @@ class Doctor:
         test = next(accidents, next(iter(failing)))
         problem = failing[test]
         if isinstance(problem, Failure) and (problem.kind != "error" or problem.loading):
-            return self._failure(test)
+            return self._failure(test, problem)
 
         returns_none = isinstance(problem, Mismatch) and _returns_none(problem)
         match = None if returns_none else recognise(problems, self.key.expected, self.key.mistakes)
@@ -59,21 +59,18 @@ class Doctor:
             return Diagnosis("failed", "calls_failing", f"{cause}\n{evidence}", test)
         return self._plainly(test, problem, trace=True)
 
-    def _failure(self, test: str) -> Diagnosis:
-        outcome = self.seal.outcome(self.run[test]) if self.seal else self.run[test]
-        assert outcome.failure
-        flooded = outcome.printed_length > 50 * MAX_PRINTED
-        explained = explain_failure(
-            outcome.failure, self.source, self.kata, self.time_limit, flooded
-        )
+    def _failure(self, test: str, failure: Failure) -> Diagnosis:
+        failure = self.seal.failure(failure) if self.seal else failure
+        flooded = self.run[test].printed_length > 50 * MAX_PRINTED
+        explained = explain_failure(failure, self.source, self.kata, self.time_limit, flooded)
         return Diagnosis(*explained, test)
 
     def _plainly(self, test: str, problem: Problem, trace: bool) -> Diagnosis:
         """What can be said without the catalogue's mistakes."""
         if isinstance(problem, Failure):
-            return self._failure(test)
+            return self._failure(test, problem)
         if self.seal:
-            actual = self.seal.outcome(self.run[test]).observations[problem.index]
+            actual = self.seal.observation(problem.actual)
             problem = Mismatch(problem.kind, problem.index, problem.expected, actual)
         cause, message = self._mismatch(test, problem, trace)
         call = f", calling {problem.expected.call}" if problem.expected.call else ""
@@ -111,11 +108,11 @@ class Doctor:
 
         pattern = patterns.describe(problem, self.key.expected[test].observations)
         traceable = problem.kind in ("shape", "finite", "values") and expected.role == "value"
-        if trace and traceable and not pattern.startswith("Where"):
+        if trace and traceable and not pattern.conclusive:
             named = steps.during_call(self.key.steps[test].steps, problem.index)
             if named and (found := steps.find_divergence(named, made(), expected.label)):
-                return "step", f"{found.text}{show([found.line])}\n{pattern}"
-        return problem.kind, pattern
+                return "step", f"{found.text}{show([found.line])}\n{pattern.text}"
+        return problem.kind, pattern.text
 
 
 def _is_accident(failure: Failure) -> bool:

@@ -122,10 +122,11 @@ class Grader:
         passed = not any(problems.values())
         self.store.put(f"{kata.name}.passes", self._version(kata, submission), passed)
 
+        failing = {key.expected[test].task for test, problem in problems.items() if problem}
+        traced = msgspec.structs.replace(job, trace=True, trusted=[*kata.points.keys() - failing])
+
         def trace(test: str) -> list[Made]:
-            return self.runner.run(msgspec.structs.replace(job, only=[test], trace=True))[
-                test
-            ].trace
+            return self.runner.run(msgspec.structs.replace(traced, only=[test]))[test].trace
 
         seal = Seal(source.text, kata.tests.text) if borrowed and self.secret else None
         doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal)
@@ -207,7 +208,7 @@ def whole_kata(kata: Kata, status: Status, cause: str, message: str) -> KataResu
 
 def _kata(kata: Kata, tasks: list[TaskResult]) -> KataResult:
     statuses = {task.status for task in tasks}
-    status = next((status for status in GRAVEST if status in statuses), "failed")
+    status: Status = next((status for status in GRAVEST if status in statuses), "failed")
     unfinished = [task for task in tasks if task.status != "passed"]
     return KataResult(
         id=kata.id,

@@ -73,15 +73,15 @@ class Key:
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, store: Store) -> None:
         self._kata, self._runner, self._store = kata, runner, store
         self._chain = [*course.prerequisites(kata), kata]
-        self._job = Job(
+        self.job = Job(
             test_file=str(kata.test_file),
             sources={part.name: part.solution for part in self._chain},
             seed=seed,
             time_limit=REFERENCE_TIME_LIMIT,
         )
         helpers = sorted(set(course.root.glob("tests/*.py")) - set(course.root.glob("*/test_*")))
-        code = [kata.tests.text, *self._job.sources.values(), *map(Path.read_bytes, helpers)]
-        self.version = digest(grader_digest(), str(seed), *code)
+        code = [str(seed), kata.tests.text, *self.job.sources.values()]
+        self.version = digest(grader_digest(), *code, *map(Path.read_bytes, helpers))
 
     @functools.cached_property
     def expected(self) -> Run:
@@ -94,7 +94,7 @@ class Key:
             for part in self._chain
             for function, variables in part.catalogue.steps.items()
         }
-        job = msgspec.structs.replace(self._job, steps=names)
+        job = msgspec.structs.replace(self.job, steps=names)
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))
         return self._store.get(slot, version, Run, lambda: self._runner.run(job))
 
@@ -111,11 +111,11 @@ class Key:
         return self._store.get(slot, version, list[Fingerprint], make)
 
     def run_source(self, source: str) -> Run:
-        sources = self._job.sources | {self._kata.name: source}
-        return self._runner.run(msgspec.structs.replace(self._job, sources=sources))
+        sources = self.job.sources | {self._kata.name: source}
+        return self._runner.run(msgspec.structs.replace(self.job, sources=sources))
 
     def _reference(self) -> Run:
-        run, kata = self._runner.run(self._job), self._kata
+        run, kata = self._runner.run(self.job), self._kata
         for test, outcome in run.items():
             false = [o.label for o in outcome.observations if o.role == "fact" and o.form != "True"]
             if failure := outcome.failure:

@@ -1,6 +1,7 @@
 """Saying how a value differs from the reference's, when nothing more specific is known."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,14 +33,39 @@ def constant_factor(expected: np.ndarray, actual: np.ndarray) -> float | None:
         return factor if varied and same(expected, actual / factor) else None
 
 
-def describe(mismatch: Mismatch, siblings: list[Observation]) -> str:
-    """One sentence. `siblings` are the reference's other observations in the same test."""
+class Pattern(NamedTuple):
+    text: str
+    conclusive: bool = False  # the right numbers are there, so no step can have gone wrong
+
+
+def describe(mismatch: Mismatch, siblings: list[Observation]) -> Pattern:
+    """`siblings` are the reference's other observations in the same test."""
     expected, actual = mismatch.expected, mismatch.actual
-    label = expected.label
     for other in siblings:
         same_call = other.call == expected.call and other.role == expected.role == "value"
-        if same_call and other.array and other.label != label and not difference(other, actual):
-            return f"Where {label} should be, your code gives {other.label}. Check the order."
+        if same_call and other.array and other is not expected and not difference(other, actual):
+            text = f"Where {expected.label} should be, your code gives {other.label}."
+            return Pattern(f"{text} Check what goes where.", conclusive=True)
+    if mismatch.kind != "shape":
+        return Pattern(_sentence(mismatch))
+
+    assert expected.array and actual.array
+    wanted, got = expected.array.values, actual.array.values
+    text = (
+        f"The shape of {expected.label} is {list(got.shape)}, and should be {list(wanted.shape)}."
+    )
+    if wanted.squeeze().shape == got.squeeze().shape and same(wanted.ravel(), got.ravel()):
+        return Pattern(f"{text} The values are right, but axes of size 1 differ.", conclusive=True)
+    if any(same(wanted, turned) for turned in axis_orders(wanted, got)):
+        return Pattern(f"{text} The values are right, but the axes are swapped.", conclusive=True)
+    if same(wanted.ravel(), got.ravel()):
+        return Pattern(f"{text} The values are right, but their axes are merged or split.", True)
+    return Pattern(text)
+
+
+def _sentence(mismatch: Mismatch) -> str:
+    expected, actual = mismatch.expected, mismatch.actual
+    label = expected.label
     if mismatch.kind == "form":
         return f"For {label}, expected {expected.form} and got {actual.form}."
     if mismatch.kind == "dtype":
@@ -50,12 +76,6 @@ def describe(mismatch: Mismatch, siblings: list[Observation]) -> str:
 
     assert expected.array and actual.array
     wanted, got = expected.array.values, actual.array.values
-    if mismatch.kind == "shape":
-        text = f"The shape of {label} is {list(got.shape)}, and should be {list(wanted.shape)}."
-        if any(same(wanted, turned) for turned in axis_orders(wanted, got)):
-            fault = "the axes are swapped" if got.ndim == wanted.ndim else "axes of size 1 differ"
-            text += f" The values are right, but {fault}."
-        return text
     if mismatch.kind == "finite":
         what = "NaN" if np.isnan(got).any() else "infinity"
         return f"There is {what} in {label}: look for an overflow, 0/0 or inf - inf."
@@ -75,7 +95,7 @@ def _values(wanted: np.ndarray, got: np.ndarray, expected: Observation) -> str:
     if abs(offset) > 10 * LOOSE and same(wanted, got - offset):
         return f"every value is off by {offset:+.4g}"
     if same(np.sort(wanted, axis=None), np.sort(got, axis=None)) and not same(wanted, got):
-        return "the values are right but in the wrong places"
+        return "the values are right but in the wrong places: check which axes move, and when"
 
     first = tuple(int(i) for i in np.argwhere(wrong)[0])
     example = f"at {list(first)}, expected {wanted[first]:.5g} and got {got[first]:.5g}"
@@ -83,6 +103,9 @@ def _values(wanted: np.ndarray, got: np.ndarray, expected: Observation) -> str:
         slices = np.moveaxis(wrong, axis, 0).reshape(size, -1).mean(axis=1)
         places = np.flatnonzero(slices).tolist()
         if len(places) < size and slices[places].min() > 0.5:
+            if len(places) == size - 1 > 1:
+                right = np.flatnonzero(slices == 0)[0]
+                return f"only index {right} of axis {axis} (size {size}) is right; {example}"
             listed = ", ".join(map(str, places[:6])) + (", ..." if len(places) > 6 else "")
             return f"only index {listed} of axis {axis} (size {size}) is wrong; {example}"
     return f"{wrong.sum()} of {wrong.size} values are wrong; {example}"

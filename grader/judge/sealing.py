@@ -11,7 +11,7 @@ import re
 import msgspec
 
 from grader.judge.slips import MEANINGS, UNKNOWN_NAME
-from grader.run.records import Failure, Observation, Outcome
+from grader.run.records import Failure, Observation
 
 PHRASE = re.compile(
     r"|a tensor|a number|None|True|False|\d{1,3} values|b?float\d\d|u?int\d\d?|bool"
@@ -23,14 +23,6 @@ class Seal:
     def __init__(self, *known_texts: str) -> None:
         self._names = {name for text in known_texts for name in re.findall(r"\w+", text)}
 
-    def outcome(self, outcome: Outcome) -> Outcome:
-        return msgspec.structs.replace(
-            outcome,
-            printed="",
-            observations=[self._observation(o) for o in outcome.observations],
-            failure=outcome.failure and self._failure(outcome.failure),
-        )
-
     def _safe(self, text: str) -> bool:
         parts = text.split(".")
         is_name = len(parts) <= 6 and all(
@@ -41,12 +33,12 @@ class Seal:
     def _keep(self, text: str, otherwise: str = "") -> str:
         return text if self._safe(text) else otherwise
 
-    def _observation(self, seen: Observation) -> Observation:
+    def observation(self, seen: Observation) -> Observation:
         parameters = {k: self._keep(v, "?") for k, v in seen.parameters.items() if self._safe(k)}
         form, dtype = self._keep(seen.form, "something else"), self._keep(seen.dtype, "?")
         return msgspec.structs.replace(seen, form=form, dtype=dtype, parameters=parameters)
 
-    def _failure(self, failure: Failure) -> Failure:
+    def failure(self, failure: Failure) -> Failure:
         text = self._keep(failure.text)
         if (unknown := UNKNOWN_NAME.search(failure.text)) and self._safe(unknown["name"]):
             text = unknown[0]

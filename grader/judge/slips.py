@@ -144,6 +144,10 @@ def _exception(failure: Failure, source: Source, kata: str) -> str:
         elif failure.type == "NameError":
             meaning = f"`{name}` is used, but never defined or imported."
 
+    batched = [name for name, shape in failure.shapes.items() if len(shape) > 2]
+    if any(re.search(rf"\b{re.escape(name)}\.T\b", source.line(line)) for name in batched):
+        meaning = "Probably .T: it reverses every axis, and not just the last two."
+
     verb = "does not load: it raises" if failure.loading else "raises"
     message = f"{meaning}\n{where} {verb} {raised}" if meaning else f"{where} {verb} {raised}"
     message += quote(source, kata, line)

@@ -3,12 +3,16 @@
 Steps are recognised by their values, so names, axis order and style make no difference.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from grader.judge.patterns import LOOSE, axis_orders, constant_factor, same
 from grader.run.records import Made, Step
+
+MIN_PIECE = 4  # values; fewer could match by chance
 
 
 @dataclass
@@ -32,11 +36,8 @@ def find_divergence(steps: list[Step], trace: list[Made], label: str) -> Diverge
     right = {i: seen for i, seen in enumerate(sightings) if seen and seen.in_place}
     # Right code may skip a step. It is excused if something computed from it is right.
     excused = {earlier for i in right for earlier in steps[i].after}
-    wrong = [
-        i
-        for i, step in enumerate(steps)
-        if i not in right and i not in excused and (sightings[i] or not _rearranges(step, steps))
-    ]
+    unmatched = [i for i in range(len(steps)) if i not in right and i not in excused]
+    wrong = [i for i in unmatched if sightings[i] or _would_be_seen(steps[i], steps, trace)]
     if not wrong and not right:
         return None
     first = wrong[0] if wrong else len(steps)
@@ -60,7 +61,7 @@ def find_divergence(steps: list[Step], trace: list[Made], label: str) -> Diverge
         start, done = right[last].index, _name(steps, last)
         text = f"Right up to {done} (line {trace[start].line}). The first wrong step: {name}."
     else:
-        start, text = -1, f"The first wrong step: {name}. Nothing comes before it."
+        start, text = -1, f"The first wrong step: {name}."
     if detail:
         return Divergence(f"{text} Line {trace[clue.index].line} {detail}.", trace[clue.index].line)
     if not wrong:
@@ -85,19 +86,54 @@ def _rearranges(step: Step, steps: list[Step]) -> bool:
     return any(same(np.sort(steps[i].array.values, axis=None), ordered) for i in step.after)
 
 
+def _would_be_seen(step: Step, steps: list[Step], trace: list[Made]) -> bool:
+    """Whether not finding the step says anything. Code may work in pieces, or in plain Python."""
+    values = step.array.values
+    sizes = {values.size} | {first.size for first, _ in _pieces(values)}
+    return not _rearranges(step, steps) and any(made.array.values.size in sizes for made in trace)
+
+
+def _pieces(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The first and last slice that a loop over one or two axes, such as heads, would make."""
+    for count in 1, 2:
+        for axes in itertools.combinations(range(values.ndim), count):
+            turned = np.moveaxis(values, axes, range(count))
+            if values.size > turned[(0,) * count].size >= MIN_PIECE:
+                yield turned[(0,) * count], turned[(-1,) * count]
+
+
+def _holders(values: np.ndarray, ordered: list[np.ndarray], repeats: bool = False) -> list[int]:
+    """The tensors that hold just these numbers, in any order, or with each repeated alike."""
+    numbers = np.sort(values, axis=None)
+    sized = [(i, o) for i, o in enumerate(ordered) if o.size % numbers.size == 0]
+    return [
+        i
+        for i, other in sized
+        if (repeats or other.size == numbers.size)
+        and same(numbers.repeat(other.size // numbers.size), other)
+    ]
+
+
 def _look_for(
     step: Step, steps: list[Step], trace: list[Made], ordered: list[np.ndarray]
 ) -> _Sighting | None:
     wanted = step.array.values
-    numbers = np.sort(wanted, axis=None)
-    holders = [i for i, other in enumerate(ordered) if same(numbers, other)]
+    holders = _holders(wanted, ordered, repeats=True)
     fits = {i: axis_orders(wanted, trace[i].array.values) for i in holders}
     verdicts = {i: any(same(wanted, t) for t in turned) for i, turned in fits.items() if turned}
     if verdicts:
         # A later reshape can spoil numbers that were in place, so the last word counts.
         in_place = verdicts[max(verdicts)]
         return _Sighting(min(i for i in verdicts if verdicts[i] == in_place), in_place)
-    return _Sighting(holders[0], True) if holders and not _rearranges(step, steps) else None
+    if _rearranges(step, steps):
+        return None
+    if holders:
+        return _Sighting(holders[0], True)
+    for first, last in _pieces(wanted):
+        ends = first.any() and last.any() and _holders(first, ordered) and _holders(last, ordered)
+        if ends:
+            return _Sighting(ends[0], True)
+    return None
 
 
 def _is_multiple(step: Step, other: Step) -> bool:

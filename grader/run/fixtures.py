@@ -1,4 +1,7 @@
-"""The pytest plugin that every kata's tests use, in a worker and under plain pytest alike."""
+"""The pytest plugin that every kata's tests use, in a worker and under plain pytest alike.
+
+PYTEST_DONT_REWRITE
+"""
 
 import contextlib
 import random

@@ -22,7 +22,7 @@ import pytest
 import torch
 
 from grader.run import fixtures, simulated, worker
-from grader.run.records import Job, Plan, read_frame, write_frame
+from grader.run.records import REQUEST_BYTES, Job, Plan, read_frame, write_frame
 from grader.settings import may_use_gpu
 
 UNUSED_PLUGINS = (
@@ -74,10 +74,10 @@ class Nursery:
     def _serve(self, control: socket.socket) -> None:
         """Fork a worker for each request. The next byte, or the judge's death, ends it."""
         while True:
-            request, channels, _, _ = socket.recv_fds(control, 8192, 1)
+            request, channels, _, _ = socket.recv_fds(control, REQUEST_BYTES, 1)
             if not request:
                 return
-            self._collect(os.fsdecode(request))
+            self._collect(os.fsdecode(request.rstrip(b"\0")))
             if not (pid := os.fork()):
                 control.close()
                 self._become_worker(socket.socket(fileno=channels[0]))

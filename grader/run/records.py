@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 MAX_FRAME_BYTES = 32_000_000
+REQUEST_BYTES = 4096  # a request to the nursery: a test file's path, padded with zeros
 MAX_PRINTED = 2000  # characters kept for each test
 Text = Annotated[str, Meta(max_length=4000)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]
@@ -26,6 +27,7 @@ class Job(Struct, kw_only=True):
     gpu: bool = False  # whether a real GPU may serve as the second device
     only: list[str] | None = None  # test names
     trace: bool = False  # record every tensor that the code makes
+    trusted: list[str] = []  # tasks that pass: a trace names the line that called them
     steps: dict[str, dict[str, str]] | None = None  # record these named steps, as in a catalogue
 
     @property

@@ -16,19 +16,26 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 import msgspec
+from msgspec.structs import replace
 
 from grader.errors import GraderFault
-from grader.location import PACKAGE
-from grader.run.records import Failure, Job, Outcome, Plan, Run, read_frame, write_frame
+from grader.location import python_command
+from grader.run.records import (
+    REQUEST_BYTES,
+    Failure,
+    Job,
+    Outcome,
+    Plan,
+    Run,
+    read_frame,
+    write_frame,
+)
 from grader.settings import can_fork, worker_environment
 
 START_LIMIT = 300.0  # seconds; importing torch from a cold disk can be very slow
 GRACE = 2.0  # seconds that pytest-timeout gets to stop a test before the worker is killed
 # After one of these the worker is not to be trusted, and the task's other tests would repeat it.
 FATAL = ("timeout", "died", "exit")
-# The package is found by its path, so that workers run the very code that the judge does.
-LAUNCH = "import sys; sys.path.insert(0, sys.argv[1]); from grader.run.nursery import main; "
-LAUNCH += "del sys.path[0]; main(*sys.argv[2:])"
 
 
 class Cancelled(Exception):
@@ -61,6 +68,14 @@ class Runner:
         self._stop_nursery()
         self._log.close()
 
+    def warm_up(self, test_file: Path) -> None:
+        """Have the nursery start and collect these tests, without waiting for it."""
+        self._reap()
+        self._last = self._fork(str(test_file))
+        self._last.kill()
+        self._last.jobs.close()
+        self._last.results.close()
+
     def run(self, job: Job) -> Run:
         """Every test's outcome. An accident ends its task; the next task gets a new worker."""
         run: Run = {}
@@ -70,16 +85,16 @@ class Runner:
             if accident and accident.failure:
                 for test in left:
                     if accident.failure.loading or tasks[test] == accident.task:
-                        run[test] = Outcome(test=test, task=tasks[test], failure=accident.failure)
+                        run[test] = replace(accident, test=test, task=tasks[test], observations=[])
             if not (left := [test for test in left if test not in run]):
                 return run
-            job = msgspec.structs.replace(job, only=left)
+            job = replace(job, only=left)
 
     def _run_in_one_worker(self, job: Job, run: Run) -> tuple[dict[str, str], Outcome | None]:
         self._reap()
         # Apple's GPU framework cannot be used after a fork.
         forks = can_fork() and not (sys.platform == "darwin" and job.gpu)
-        worker = self._fork(job) if forks else self._spawn()
+        worker = self._fork(job.test_file) if forks else self._spawn()
         frames: queue.Queue[bytes] = queue.Queue()
         wanted = threading.Semaphore(1)  # one frame at a time, so a flood cannot fill memory
         threading.Thread(target=_pump, args=(job, worker, frames, wanted), daemon=True).start()
@@ -130,9 +145,8 @@ class Runner:
         return plan.tasks
 
     def _start(self, *args: str, **options: Any) -> "subprocess.Popen[bytes]":
-        command = [sys.executable, "-P", "-c", LAUNCH, os.path.dirname(PACKAGE), str(self.root)]
         return subprocess.Popen(
-            [*command, *args],
+            python_command("grader.run.nursery", str(self.root), *args),
             cwd=self.root,
             env=worker_environment(),
             stderr=self._log,
@@ -144,7 +158,7 @@ class Runner:
         process = self._start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         return Worker(process.stdin, process.stdout, process.kill, process.wait)  # type: ignore[arg-type]
 
-    def _fork(self, job: Job) -> Worker:
+    def _fork(self, test_file: str) -> Worker:
         if self._nursery is None or self._nursery[0].poll() is not None:
             self._stop_nursery()
             control, theirs = socket.socketpair()
@@ -153,9 +167,10 @@ class Runner:
                 process = self._start(str(theirs.fileno()), pass_fds=[theirs.fileno()], **quiet)
             self._nursery = process, control
         control = self._nursery[1]
+        request = os.fsencode(test_file).ljust(REQUEST_BYTES, b"\0")
         channel, theirs = socket.socketpair()
         with theirs, contextlib.suppress(OSError):  # a dead nursery shows as a silent worker
-            socket.send_fds(control, [os.fsencode(job.test_file)], [theirs.fileno()])
+            socket.send_fds(control, [request], [theirs.fileno()])
 
         def kill() -> None:
             with channel, contextlib.suppress(OSError):

@@ -37,7 +37,7 @@ class SimulatedTensor(Tensor):
         return tensor
 
     @classmethod
-    def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(cls, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         return _run_on_cpu(op, *args, **kwargs or {})
 
     def tolist(self) -> Any:
@@ -49,14 +49,15 @@ class SimulatedTensor(Tensor):
         return self.values_on_cpu.numpy(force=True)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        twin = SimulatedTensor(self.values_on_cpu.clone()).requires_grad_(self.requires_grad)
+        twin = SimulatedTensor(self.values_on_cpu.clone())
+        twin.requires_grad_(self.requires_grad)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo) | {"values_on_cpu": twin.values_on_cpu}
         return twin
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.dim() == 0 else repr(self)
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"{repr(self.values_on_cpu)[:-1]}, device='{self.device}')"
 
 
@@ -155,7 +156,7 @@ def register() -> torch.device:
     kernels.impl("_copy_from", _copy_from, "PrivateUse1")
     _registrations.extend([fallback, kernels])
     Tensor.data = property(DATA.__get__, _set_data)  # type: ignore[assignment]
-    torch._has_compatible_shallow_copy_type = lambda *tensors: True  # type: ignore[assignment]
+    torch._has_compatible_shallow_copy_type = lambda *tensors: True
     # Backward stays on the calling thread, where the time limit and the tracer can see it.
     torch.autograd.set_multithreading_enabled(False)
     return torch.device(NAME, 0)

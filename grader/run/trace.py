@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from grader.run.loader import kata_of
 from grader.run.observe import Observer, to_array
-from grader.run.records import Made, Step
+from grader.run.records import Job, Made, Step
 
 MAX_TENSOR = 50_000  # values
 MAX_TRACE = 2_000_000
@@ -32,18 +32,26 @@ def _fits(tensor: Tensor) -> bool:
 class Tracer(TorchFunctionMode):
     """Records each tensor made under the kata's own code, with the line that asked for it."""
 
-    def __init__(self, kata: str, observer: Observer) -> None:
+    def __init__(self, job: Job, observer: Observer) -> None:
         super().__init__()
         self.made: list[Made] = []
-        self._kata, self._observer, self._room = kata, observer, MAX_TRACE
+        self._job, self._observer, self._room = job, observer, MAX_TRACE
+
+    def _frame(self) -> FrameType | None:
+        """The innermost frame of the kata's code that is not inside a task known to be right."""
+        found, frame = None, sys._getframe()
+        while frame.f_back:
+            frame = frame.f_back
+            if kata_of(frame) == self._job.kata:
+                trusted = frame.f_code.co_qualname.partition(".")[0] in self._job.trusted
+                found = None if trusted else found or frame
+        return found
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        frame: FrameType | None = sys._getframe()
-        while frame and kata_of(frame) != self._kata:
-            frame = frame.f_back
+        frame = self._frame() if len(self.made) < MAX_RECORDS else None
         versions = [tensor._version for tensor in self._observer.inputs]
         result = func(*args, **kwargs or {})
-        if frame is None or len(self.made) >= MAX_RECORDS:
+        if frame is None:
             return result
 
         name = getattr(func, "__name__", "")

@@ -35,7 +35,7 @@ class NoKeyboard(io.TextIOBase):
     def read(self, size: int | None = -1) -> NoReturn:
         raise AskedForInput("input()")
 
-    readline = read  # type: ignore[assignment]
+    readline = read
 
 
 def _no_debugger(*args: object, **kwargs: object) -> NoReturn:
@@ -70,7 +70,7 @@ def _run_test(session: Session, item: pytest.Item, following: pytest.Item | None
         bench.watcher = recorder = StepRecorder(job.steps, observer)
         outcome.steps = recorder.steps
     elif job.trace:
-        bench.watcher = tracer = Tracer(job.kata, observer)
+        bench.watcher = tracer = Tracer(job, observer)
         outcome.trace = tracer.made
 
     sys.stdout = sys.stderr = printed = Printed()

@@ -1,0 +1,1 @@
+"""The payoff of each kata, run by `kata demo`."""

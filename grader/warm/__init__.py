@@ -1,0 +1,1 @@
+"""The background process that keeps torch loaded between runs of `kata test`."""

@@ -1,0 +1,70 @@
+"""Helpers shared by the grader's tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from grader.course.katas import Course
+
+ROOT = Path(__file__).resolve().parents[2]
+COURSE = Course(ROOT)
+
+
+def kata(choice):
+    [found] = COURSE.select([choice])
+    return found
+
+
+def answer(choice, *edits, add=""):
+    """The reference, with [old, new] edits to its code and further code at its end."""
+    _, _, source = kata(choice).solution.partition('\n"""\n')
+    for old, new in edits:
+        assert old in source
+        source = source.replace(old, new)
+    return source + "\n" + textwrap.dedent(add)
+
+
+def solutions():
+    return COURSE.read_submission(ROOT / "solutions")
+
+
+def environment(**extra):
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("KATA_", "PYTEST_", "MAKE"))}
+    return kept | {"KATA_WARM": "0", "COLUMNS": "80"} | extra
+
+
+def run(*command, cwd, stdin="", **env):
+    return subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=environment(**env),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+
+
+def cli(*args, cwd, **options):
+    return run(sys.executable, "-P", "-m", "grader", *args, cwd=cwd, **options)
+
+
+def write(workspace, choice, source):
+    path = workspace / "exercises" / f"{kata(choice).name}.py"
+    path.write_text(source, encoding="utf-8")
+    return path
+
+
+def task(result, name):
+    return next(task for task in result.tasks if task.name == name)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value

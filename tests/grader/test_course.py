@@ -1,0 +1,88 @@
+"""The course itself is sound, and what is generated from it is current."""
+
+import os
+
+import pytest
+from support import COURSE, ROOT
+
+from grader.course.source import parse
+from grader.course.stubs import ANSWER, make_stub
+from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
+from grader.errors import GraderFault, KataError
+from grader.judge import verify
+from grader.judge.grader import Grader
+from grader.judge.keys import Store
+
+each_kata = pytest.mark.parametrize("kata", COURSE.katas.values(), ids=list(COURSE.katas))
+
+
+@each_kata
+def test_kata_is_sound(kata, runner):
+    grader = Grader(COURSE, runner, Store())
+    assert list(verify.faults_of_form(kata)) == []
+    assert list(verify.faults_of_scoring(grader, kata)) == []
+    assert list(verify.faults_of_messages(grader, kata)) == []
+
+
+@each_kata
+def test_stub_gives_nothing_away(kata):
+    assert "SOLUTION" not in kata.stub
+    assert not parse(kata.stub.encode()).error
+    told = kata.stub + str(kata.hints) + "".join(m.message for m in kata.catalogue.mistake)
+    for block in ANSWER.finditer(kata.solution):
+        for line in block["code"].splitlines():
+            code = line.partition("#")[0].strip()
+            assert len(code) < 25 or code not in told
+
+
+def test_generated_files_are_current():
+    assert (ROOT / STUB_DIGESTS).read_text() == stub_digests(COURSE), "run: make stubs"
+    assert (ROOT / "pytest.ini").read_text() == PYTEST_INI
+
+
+@pytest.mark.skipif("KATA_PRISTINE" not in os.environ, reason="exercises/ is the learner's")
+def test_committed_stubs_are_pristine():
+    found = {path.stem: path.read_text() for path in (ROOT / "exercises").glob("*.py")}
+    assert found == {kata.name: kata.stub for kata in COURSE.katas.values()}
+
+
+def test_stub_drops_helpers_and_telling_imports():
+    stub = make_stub(
+        "import math\nimport torch\nfrom .ex01_a import f\n\n"
+        "### BEGIN SOLUTION\nSECRET = 1\n### END SOLUTION\n"
+        "def g():\n    ### BEGIN SOLUTION\n    return math.pi\n    ### END SOLUTION\n"
+    )
+    assert stub.startswith("import torch\nfrom .ex01_a import f\n\ndef g():\n    raise NotImpl")
+
+
+def test_unpaired_marker_is_an_error():
+    with pytest.raises(GraderFault):
+        make_stub("def f():\n    ### BEGIN SOLUTION\n    return 1\n")
+
+
+@pytest.mark.parametrize(
+    ("choice", "ids"),
+    [
+        *[(c, "03") for c in ("03", "3", "003", "softmax", "SoftMax", "ex03", "ex03_softmax")],
+        ("exercises/ex03_softmax.py", "03"),
+        ("gpu-parity", "07"),
+        ("02-04", "02 03 04"),
+        ("5, 1", "01 05"),
+    ],
+)
+def test_choices(choice, ids):
+    assert [kata.id for kata in COURSE.select([choice])] == ids.split()
+
+
+def test_leading_zero_is_not_octal(tmp_path):
+    (tmp_path / "tests").mkdir()
+    for name in "ex08_a", "ex09_b", "ex10_c":
+        (tmp_path / "tests" / f"test_{name}.py").touch()
+    course = type(COURSE)(tmp_path)
+    assert [kata.id for kata in course.select(["08", "010"])] == ["08", "10"]
+
+
+@pytest.mark.parametrize("choice", ["99", "0", "07-01", "01-99", "nonsense", "s", "", "-"])
+def test_unknown_choice_lists_the_katas(choice):
+    with pytest.raises(KataError, match="03  softmax"):
+        COURSE.select([choice])
