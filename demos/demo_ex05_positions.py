@@ -19,7 +19,8 @@ def demo(ex: Any, figure: Figure) -> None:
     right.set(
         title="Nearby positions look alike", xlabel="other position", ylabel="cosine similarity"
     )
-    right.legend()
+    right.legend(loc="lower center", ncols=3)
+    right.set_ylim(bottom=0.2)
 
     print("How alike two positions are depends only on the distance between them:")
     print("  distance  from 10  from 40")

@@ -72,10 +72,9 @@ class Key:
 
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, store: Store) -> None:
         self._kata, self._runner, self._store = kata, runner, store
-        self._chain = [*course.prerequisites(kata), kata]
         self.job = Job(
             test_file=str(kata.test_file),
-            sources={part.name: part.solution for part in self._chain},
+            sources={part.name: part.solution for part in [*course.prerequisites(kata), kata]},
             seed=seed,
             time_limit=REFERENCE_TIME_LIMIT,
         )
@@ -90,9 +89,8 @@ class Key:
     @functools.cached_property
     def steps(self) -> Run:
         names = {
-            f"{part.name}:{function}": variables
-            for part in self._chain
-            for function, variables in part.catalogue.steps.items()
+            function if ":" in function else f"{self._kata.name}:{function}": variables
+            for function, variables in self._kata.catalogue.steps.items()
         }
         job = msgspec.structs.replace(self.job, steps=names)
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))

@@ -52,8 +52,9 @@ def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:
     if not any(outcome.steps for outcome in grader.key(kata).steps.values()):
         yield "none of its named steps is ever reached"
     for function, variables in kata.catalogue.steps.items():
-        names = kata.reference.names_used_by(function) | {"return"}
-        if kata.reference.find(function) is None or variables.keys() - names:
+        name, _, path = function.rpartition(":")
+        source = grader.course.katas.get(name, kata).reference
+        if source.find(path) is None or variables.keys() - source.names_used_by(path) - {"return"}:
             yield f"the steps of {function} name something that the solution lacks"
 
 

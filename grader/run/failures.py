@@ -1,5 +1,6 @@
 """Reducing an exception to what a learner needs: their own line, and the shapes in it."""
 
+import contextlib
 import re
 import traceback
 from types import FrameType
@@ -23,7 +24,8 @@ def describe(error: BaseException, job: Job) -> Failure:
         failure.loading = stack[0][0].f_code.co_name == "<module>"
         # The kata's own line says more than one deep inside a prerequisite that is known to work.
         own = next((f for f, _ in reversed(stack) if kata_of(f) == job.kata), frame)
-        failure.shapes = _shapes(own, job, failure.outer_line or failure.line)
+        with contextlib.suppress(Exception):  # a half-built object can raise on any access
+            failure.shapes = _shapes(own, job, failure.outer_line or failure.line)
 
     if isinstance(error, Missing):
         failure.kind, failure.found = "missing", [name[:100] for name in error.found[:100]]
@@ -40,7 +42,8 @@ def describe(error: BaseException, job: Job) -> Failure:
     elif isinstance(error, AssertionError | pytest.fail.Exception) and not stack:
         failure.kind = "assertion"
     elif isinstance(error, AttributeError | NameError) and stack:
-        failure.found = _names_in_reach(error, stack[-1][0])
+        with contextlib.suppress(Exception):
+            failure.found = _names_in_reach(error, stack[-1][0])
     return failure
 
 

@@ -127,10 +127,10 @@ class Runner:
     def _next(self, frames: "queue.Queue[bytes]", limit: float) -> bytes:
         deadline = time.monotonic() + limit
         while time.monotonic() < deadline:
-            with contextlib.suppress(queue.Empty):
-                return frames.get(timeout=0.05)
             if self.cancelled():
                 raise Cancelled
+            with contextlib.suppress(queue.Empty):
+                return frames.get(timeout=0.02)
         return b""
 
     def _plan(self, job: Job, frame: bytes) -> dict[str, str]:

@@ -55,7 +55,7 @@ def signature(root: str) -> str:
     return f"{zlib.crc32(ascii(parts).encode()):08x}"
 
 
-def send(connection: "Any", *message: object) -> None:
+def send(connection: "Any", *message: "Any") -> None:
     data = marshal.dumps(message)
     connection.sendall(len(data).to_bytes(4) + data)
 

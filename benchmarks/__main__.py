@@ -1,0 +1,45 @@
+"""Runs the benchmarks in a scratch copy of the course."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import verdicts
+from grader.course.katas import Course
+from grader.course.workspace import copy_course
+
+SUITES = {"verdicts": verdicts.report}
+
+
+def scratch_course(root: Path) -> Course:
+    """A workspace with the real Makefile, whose .venv leads to the running one."""
+    source = Course.bundled()
+    list(copy_course(source, root))
+    for name in "Makefile", "pyproject.toml":
+        shutil.copy(source.root / name, root)
+    (root / ".venv").mkdir()
+    (root / ".venv/bin").symlink_to(Path(sys.executable).parent)
+    (root / ".venv/has-core").write_text(str(root))
+    return Course(root)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks")
+    parser.add_argument("--only", choices=SUITES)
+    parser.add_argument("--ex", default="all")
+    options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all
+    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
+    for name in [options.only] if options.only else SUITES:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            course = scratch_course(Path(folder).resolve())
+            print()
+            for line in SUITES[name](course, course.select([options.ex])):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

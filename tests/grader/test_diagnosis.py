@@ -1,0 +1,143 @@
+"""Red says why."""
+
+import ast
+import re
+
+import pytest
+from support import COURSE, answer, task
+
+from grader.report.terminal import Terminal
+
+
+class Restyle(ast.NodeTransformer):
+    """Writes matrix products as einsum, and divisions in another way."""
+
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        left, right = ast.unparse(node.left), ast.unparse(node.right)
+        style = {ast.MatMult: "product({}, {})", ast.Div: "-(-({}) / ({}))"}.get(type(node.op))
+        return ast.parse(style.format(left, right), mode="eval").body if style else node
+
+
+PRODUCT = """
+import torch
+def product(a, b):
+    return torch.einsum("...j,jk->...k" if b.dim() == 2 else "...ij,...jk->...ik", a, b)
+"""
+
+
+@pytest.mark.parametrize("kata", COURSE.select(["01-07"]), ids=lambda kata: kata.name)
+def test_known_mistakes_in_another_style(grade, kata):
+    for mistake in kata.catalogue.mistake:
+        restyled = ast.unparse(Restyle().visit(ast.parse(mistake.apply(kata.solution))))
+        assert mistake.message in grade(kata.id, PRODUCT + restyled).message, mistake.name
+
+
+EINSUM = """\
+import torch
+from torch import nn
+class MultiHeadAttention(nn.Module):
+    def __init__(self, n, h):
+        super().__init__()
+        assert n % h == 0
+        self.h = h
+        self.w_q, self.w_k, self.w_v, self.w_o = (nn.Linear(n, n) for _ in range(4))
+    def forward(self, x):
+        a, b, c = (w(x).unflatten(-1, (self.h, -1)) for w in (self.w_q, self.w_k, self.w_v))
+        s = torch.einsum("nihd,njhd->njih", a, b)
+        s = s / a.shape[-1] ** 0.5
+        p = s.softmax(1)
+        o = torch.einsum("njih,njhd->nihd", p, c)
+        return self.w_o(o.flatten(2))
+"""
+PER_HEAD = """\
+        ps = [(a[:, :, i] @ b[:, :, i].mT / a.shape[-1] ** 0.5).softmax(-1) for i in range(self.h)]
+        o = torch.stack([p @ c[:, :, i] for i, p in enumerate(ps)], 2)
+        return o.flatten(2) @ self.w_o.weight.T
+"""
+
+
+@pytest.mark.parametrize(
+    ("edits", "right", "wrong", "line"),
+    [
+        ([("** 0.5", "** 0.4")], "the dot products (line 11)", "the scaled scores", 12),
+        ([("softmax(1)", "sigmoid()")], "the scaled scores (line 12)", "the attention weights", 13),
+        ([("p, c)", "p, b)")], "the attention weights (line 13)", "each head's context", 14),
+        (
+            [("softmax(1)", "sigmoid()"), ("p, c)", "p, b)")],
+            "the scaled scores (line 12)",
+            "the attention weights",
+            13,
+        ),
+        (
+            [(EINSUM[EINSUM.index("        s = torch") :], PER_HEAD)],
+            "the merged heads (line 13)",
+            "the output projection",
+            13,
+        ),
+    ],
+)
+def test_trace_finds_the_first_wrong_step(grade, edits, right, wrong, line):
+    source = EINSUM
+    assert task(grade("04", source), "MultiHeadAttention").status == "passed"
+    for old, new in edits:
+        source = source.replace(old, new)
+    found = task(grade("04", source), "MultiHeadAttention")
+    assert f"Right up to {right}" in found.message
+    assert f"ex04_heads.py:{line}:" in found.message
+    assert wrong in found.message
+
+
+def test_trace_claims_no_step_that_it_cannot_see(grade):
+    plain = "def sinusoidal_table(n, d): return torch.tensor([[0.5 * p] * d for p in range(n)])"
+    assert "angles" not in grade("05", answer("05", add=plain)).message
+
+
+@pytest.mark.parametrize(
+    ("choice", "old", "new", "cause", "words"),
+    [
+        (
+            "03",
+            "return exponentials / t",
+            "exponentials / t",
+            "returns_none",
+            r"py:\d+\) returns None",
+        ),
+        ("01", "return q, k, v", "pass", "returns_none", "QKVProjection.forward .* returns None"),
+        ("01", "super().__init__()", "", "exception", r"Call super\(\).__init__\(\)"),
+        ("01", "w_k", "wk", "missing_name", "Expected `w_k`, found `wk`"),
+        ("01", "self.w_k(x)", "self.w_kk(x)", "exception", "`w_kk`, but .* is `w_k`"),
+        ("01", "self.w_k(x)", "w_k(x)", "exception", "mean `self.w_k`"),
+        ("02", "def dot_scores", "def dot_score", "missing_name", "found `dot_score`"),
+        ("02", "    d = q", "\u3000   d = q", "syntax_error", "full-width space .* indentation"),
+        ("02", "import math", "", "exception", "`math` is used, but never"),
+        ("02", "k.transpose(-2, -1)", "k", "exception", r"Shapes: q \[.*\], k \["),
+        ("02", "k.transpose(-2, -1)", "k.T", "exception", "reverses every axis"),
+        ("05", "return x + rows", "x += rows\n        return x", "in_place", r"py:\d+: x \+= rows"),
+        ("06", "x - mean", "x - mean.detach()", "gradient", r"py:\d+: centred = x - mean.detach"),
+        ("03", "return context, weights", "return weights, context", "shape", "gives the weights"),
+        ("02", "return q @", "return 3 * q @", "values", "3 times what it should be"),
+    ],
+)
+def test_everyday_slips(grade, choice, old, new, cause, words):
+    result = grade(choice, answer(choice, (old, new)))
+    first = next(task for task in result.tasks if task.message)
+    assert (first.cause, bool(re.search(words, first.message))) == (cause, True), first.message
+
+
+def test_task_that_calls_a_failing_one_points_to_it(grade):
+    result = grade("03", answer("03", ("shifted.exp()", "shifted.exp2()")))
+    assert task(result, "attention").message.startswith("It calls softmax_rows")
+
+
+@pytest.mark.parametrize("width", [40, 80])
+def test_verdict_fits_one_screen_and_is_inert(grade, width):
+    noise = (
+        r"print('\x1b[2J漢字' * 99 + '\n' * 3 + 'a\n' * 99); raise ValueError('\x1b]0;x\a' * 999)"
+    )
+    result = grade("04", answer("04", ("B, T, D = x.shape", noise)))
+    lines = Terminal(width).verdict(result).splitlines()
+    assert len(lines) < 30
+    assert all(line.isprintable() for line in lines)
+    assert width < 80 or max(len(line) + line.count("漢字") * 2 for line in lines) <= 80
+    assert "Your code printed:" in lines
