@@ -1,34 +1,23 @@
 # `make test EX=03` is all that a learner needs. The first run sets up .venv.
 PYTHON ?= python3
 KATA := KATA_MAKE=1 .venv/bin/kata
-# Passed through the environment, so that the shell never reads it as code.
+# Values go through the environment, so that the shell never reads them as code.
 export EX
-CHOICE = $(if $(EX),"$$EX")
+EX_OPTION = $(if $(EX),--ex "$$EX")
 
-.PHONY: test watch hint solution reset list demo grade setup stubs check bench FORCE
+.PHONY: test watch hint solution reset demo grade list pack FORCE
 
 test watch hint solution reset: .venv/has-core
-	@$(KATA) $@ $(CHOICE) $(ARGS)
+	@$(KATA) $@ $(if $(EX),"$$EX") $(ARGS)
 
 demo: .venv/has-demo
-	@$(KATA) demo $(CHOICE) $(ARGS)
+	@$(KATA) demo $(if $(EX),"$$EX") $(ARGS)
 
 grade: .venv/has-core
-	@$(KATA) grade $(if $(EX),--ex "$$EX") $(ARGS)
+	@$(KATA) grade $(EX_OPTION) $(ARGS)
 
-setup: .venv/has-dev
-
-list stubs: .venv/has-core
+list pack: .venv/has-core
 	@$(KATA) $@
-
-check: .venv/has-dev
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/pytest -q -n auto tests/grader
-
-bench: .venv/has-dev
-	.venv/bin/python -m benchmarks $(ARGS)
 
 # A .venv that was moved or copied here still points at its old place.
 ifneq ($(shell cat .venv/has-core 2>/dev/null),$(CURDIR))
@@ -37,3 +26,31 @@ endif
 
 .venv/has-%: pyproject.toml $(STALE)
 	@$(PYTHON) scripts/bootstrap.py $*
+
+# For instructors and authors. A handout's Makefile ends above this line.
+.PHONY: release class setup stubs check bench
+SUBMISSIONS ?= submissions
+export OUT FORMAT SUBMISSIONS GRADEBOOK
+
+release: .venv/has-core $(if $(filter nbgrader,$(FORMAT)),.venv/has-nbgrader)
+	@$(KATA) class release $(EX_OPTION) --format "$${FORMAT:-folder}" --out "$${OUT:-handout}" $(ARGS)
+
+class: .venv/has-core $(if $(findstring --scheduler,$(ARGS)),.venv/has-cluster)
+	@if [ -f "$$SUBMISSIONS/gradebook.db" -o -f "$$SUBMISSIONS/../gradebook.db" \
+		-o "$${GRADEBOOK##*.}" = db ]; then $(MAKE) -s .venv/has-nbgrader; fi
+	@$(KATA) class grade "$$SUBMISSIONS" $(EX_OPTION) --out "$${OUT:-grades}" \
+		$(if $(GRADEBOOK),--gradebook "$$GRADEBOOK") $(ARGS)
+
+setup: .venv/has-dev
+
+stubs: .venv/has-core
+	@$(KATA) stubs
+
+check: .venv/has-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/grader
+
+bench: .venv/has-dev
+	.venv/bin/python -m benchmarks $(ARGS)

@@ -1,9 +1,14 @@
 """Writing that loses nothing."""
 
+import contextlib
+import filecmp
 import hashlib
+import io
 import itertools
 import os
 import time
+import zipfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 
@@ -15,19 +20,29 @@ def digest(*parts: bytes | str) -> str:
     return total.hexdigest()[:32]
 
 
-def write_atomically(path: Path, content: bytes | str, durable: bool = True) -> None:
-    """Leave either the old file or the whole new one, whenever the process dies."""
+Content = bytes | str | Iterator[bytes]
+
+
+@contextlib.contextmanager
+def _draft(path: Path, content: Content, durable: bool) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    content = content.encode() if isinstance(content, str) else content
     try:
         with draft.open("xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: Content, durable: bool = True) -> None:
+    """Leave either the old file or the whole new one, whenever the process dies."""
+    with _draft(path, content, durable) as draft:
+        draft.replace(path)
 
 
 def back_up(path: Path, folder: Path) -> Path:
@@ -37,3 +52,21 @@ def back_up(path: Path, folder: Path) -> Path:
     backup = next(folder / name for name in names if not (folder / name).exists())
     write_atomically(backup, path.read_bytes())
     return backup
+
+
+def replace_with_backup(path: Path, content: Content, backups: Path) -> None:
+    with _draft(path, content, durable=True) as draft:
+        if path.exists() and not filecmp.cmp(path, draft, shallow=False):
+            back_up(path, backups)
+        draft.replace(path)
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """The same files always give the same bytes. Scripts are marked executable."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

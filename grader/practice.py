@@ -6,8 +6,8 @@ from pathlib import Path
 from grader.course.katas import Course, Kata, Submission
 from grader.course.progress import Progress
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
 from grader.judge.results import KataResult
+from grader.judge.store import Store
 from grader.report.terminal import Terminal, bar
 from grader.run.runner import Runner
 
@@ -58,7 +58,7 @@ class Practice:
             grader = self.grader()
             [kata] = grader.course.select([upcoming])
             key = grader.key(kata)
-            self._runner.warm_up(kata.test_file)
+            self._runner.warm_up([str(kata.test_file)])
             _ = key.expected, key.steps, key.mistakes
 
     def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:

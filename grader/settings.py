@@ -6,11 +6,12 @@ import sys
 from grader.errors import KataError
 
 # All that a worker inherits: what Python, torch and a GPU driver need in order to start.
-INHERITED = (
-    *("PATH", "PYTHON", "HOME", "LANG", "LC_", "TMPDIR", "TEMP", "TMP", "LD_", "DYLD_"),
-    *("SYSTEMROOT", "USERPROFILE", "USERNAME", "APPDATA", "OPENBLAS_", "PYTORCH_"),
-    *("CUDA_", "NVIDIA_", "ROCM_", "HIP_", "HSA_", "KATA_GPU"),
-)
+INHERITED = """
+    PATH HOME LANG LC_ALL LC_CTYPE TMPDIR TEMP TMP SYSTEMROOT USERPROFILE USERNAME APPDATA
+    PYTHONPATH PYTHONHOME PYTHONUSERBASE PYTHONNOUSERSITE PYTHONUTF8 PYTHONDONTWRITEBYTECODE
+    LD_LIBRARY_PATH DYLD_LIBRARY_PATH OPENBLAS_CORETYPE PYTORCH_ENABLE_MPS_FALLBACK KATA_GPU
+    CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER HIP_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION
+"""
 
 
 def _on(name: str) -> bool:
@@ -49,9 +50,6 @@ def idle_limit() -> float:
 
 
 def worker_environment() -> dict[str, str]:
-    exact = {name for name in INHERITED if not name.endswith("_")}
-    prefixes = ("PYTHON", *(name for name in INHERITED if name.endswith("_")))
-    environment = {k: v for k, v in os.environ.items() if k in exact or k.startswith(prefixes)}
-    environment.pop("PYTHONOPTIMIZE", None)  # it would strip the asserts that answers rely on
+    environment = {name: os.environ[name] for name in INHERITED.split() if name in os.environ}
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     return environment | threads | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}

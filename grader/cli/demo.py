@@ -10,6 +10,7 @@ from grader.course.katas import Course, Kata
 from grader.course.source import parse
 from grader.errors import KataError
 from grader.files import write_atomically
+from grader.judge.keys import PRACTICE_SEED, reference_job
 from grader.judge.slips import explain_failure
 from grader.practice import Practice
 from grader.report.terminal import Terminal
@@ -30,7 +31,9 @@ def demo(choices: list[str], reference: bool) -> int:
     with Runner(course.root) as runner:
         grader = Practice(course.root, runner).grader()
         if reference:
-            return _perform(kata, grader.key(kata).job, terminal, "the reference")
+            return _perform(
+                kata, reference_job(course, kata, PRACTICE_SEED), terminal, "the reference"
+            )
         submission = course.exercises()
         result = grader.grade(kata, submission)
         unfit = ("not_started", "unwritten", "syntax_error")

@@ -1,32 +1,37 @@
 """`kata grade`."""
 
-import secrets
 from pathlib import Path
 
 from grader.cli.screen import screen, write
 from grader.course.katas import Course
 from grader.errors import KataError
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
+from grader.judge.keys import PRACTICE_SEED, new_seed
 from grader.judge.results import Result, as_json, totals
+from grader.judge.store import Store
 from grader.report.terminal import Terminal, bar, points
+from grader.run.confine import Confinement, why_not_confinable
 from grader.run.runner import Runner
+from grader.settings import may_use_gpu
 
 
-def grade(folder: Path | None, ex: str, json: bool, seed: int | None) -> int:
-    course = Course.here(or_bundled=folder is not None)
-    katas = course.select([ex])
+def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> int:
+    course = Course(Course.here(or_bundled=folder is not None).root, private=True)
+    katas = course.select([ex]) if ex else course.assignment()
     if folder and not folder.is_dir():
         raise KataError(f"{folder} is not a folder.")
     if folder and (folder / "exercises").is_dir() and not course.read_submission(folder):
         folder /= "exercises"
     submission = course.read_submission(folder) if folder else course.exercises()
-    seed = secrets.randbits(52) if seed is None else seed  # 52 bits survive any JSON reader
-    if not 0 <= seed < 2**63:
-        raise KataError("--seed must be from 0 to 2**63 - 1.")
+    # A handout has no reference to run on fresh inputs.
+    recorded = any(kata.is_recorded for kata in course.katas.values())
+    seed = PRACTICE_SEED if recorded else new_seed() if seed is None else seed
+    # A GPU's driver cannot be reached from inside the confinement.
+    needs_gpu = may_use_gpu() and any(kata.uses_device for kata in katas)
+    confinement = None if needs_gpu or why_not_confinable() else Confinement()
 
     terminal, results = Terminal(*screen()), []
-    with Runner(course.root) as runner:
+    with Runner(course.root, confinement) as runner:
         grader = Grader(course, runner, Store(), seed, secret=True)
         for kata in katas:
             results.append(result := grader.grade(kata, submission))
@@ -39,5 +44,5 @@ def grade(folder: Path | None, ex: str, json: bool, seed: int | None) -> int:
     else:
         passed = sum(result.status == "passed" for result in results)
         tally = f"{points(total)} points, {passed} of {len(results)} katas passed"
-        write(f"\n{bar(total.score, total.max_score)} {tally}\n")
+        write(f"\n{bar(total.score or 0, total.max_score)} {tally}\n")
     return 2 if any(result.status == "grader_error" for result in results) else 0

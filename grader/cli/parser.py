@@ -13,6 +13,12 @@ def run(args: list[str]) -> int:
     return pkgutil.resolve_name(f"grader.cli.{options.pop('command')}")(**options) or 0
 
 
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**63:
+        raise ValueError
+    return int(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kata", description="Learn the Transformer by building it."
@@ -46,10 +52,12 @@ def _parser() -> argparse.ArgumentParser:
 
     grade = add("grade:grade", "score a folder of exercise files, on fresh inputs")
     grade.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: exercises/")
-    grade.add_argument("--ex", default="all", metavar="KATAS", help=CHOICES)
+    grade.add_argument("--ex", metavar="KATAS", help=CHOICES)
     grade.add_argument("--json", action="store_true", help="print the result as JSON")
-    grade.add_argument("--seed", type=int, help="repeat an earlier run")
+    grade.add_argument("--seed", type=seed, help="repeat an earlier run")
 
+    add("workspace:pack", "put your exercises in submission.zip, to hand in")
+    _class_commands(commands.add_parser("class", help="hand katas out, and grade a class"))
     add("workspace:init", "make a workspace, or update one and keep your work").add_argument(
         "folder", type=Path, metavar="DIR"
     )
@@ -58,3 +66,36 @@ def _parser() -> argparse.ArgumentParser:
     verify = add_for_kata("verify:verify", "prove that katas are sound (for authors)")
     verify.add_argument("--seeds", type=int, default=1, help="how many seeds to try (default: 1)")
     return parser
+
+
+def _class_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    release = commands.add_parser("release", help="write a handout with no solutions")
+    grade = commands.add_parser("grade", help="grade everyone's submissions")
+    for command, name in (release, "release"), (grade, "grade"):
+        command.set_defaults(command=f"classroom:{name}")
+        command.add_argument("--ex", default="all", metavar="KATAS", help=CHOICES)
+        command.add_argument("--out", type=Path, required=True, metavar="DIR")
+        command.add_argument("--assignment", metavar="NAME", help="its name in nbgrader")
+
+    formats = ["folder", "notebooks", "nbgrader", "gradescope"]
+    release.add_argument("--format", dest="kind", choices=formats, default="folder")
+    release.add_argument(
+        "--earlier",
+        choices=["own", "given"],
+        default="own",
+        help="katas that these build on: students bring their own (default), or get them solved",
+    )
+
+    option = grade.add_argument
+    option("submissions", type=Path, metavar="SUBMISSIONS", help="a folder, or an LMS's zip")
+    option("--gradebook", type=Path, metavar="FILE", help="a CSV to fill in, or gradebook.db")
+    option("--column", metavar="TITLE", help="the CSV's column for this assignment")
+    option("--seed", type=seed, help="default: a secret one, kept in the output folder")
+    option("--jobs", type=int, metavar="N", help="processes to use (default: one for each core)")
+    option("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    option("--unconfined", action="store_true", help="let submitted code do all that you can")
+
+    gradescope = commands.add_parser("gradescope", help="what run_autograder calls")
+    gradescope.set_defaults(command="classroom:gradescope")
+    gradescope.add_argument("folder", type=Path, metavar="DIR", help="usually /autograder")

@@ -4,7 +4,7 @@ from grader.course.katas import Course
 from grader.errors import GraderFault, KataError
 from grader.judge import verify as checks
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
+from grader.judge.store import Store
 from grader.run.runner import Runner
 
 

@@ -3,8 +3,11 @@
 import shlex
 from pathlib import Path
 
+from grader.cli.learn import statuses
 from grader.course.katas import Course
 from grader.course.workspace import copy_course, write_stubs
+from grader.errors import KataError
+from grader.files import write_atomically, zipped
 
 
 def init(folder: Path) -> None:
@@ -19,3 +22,16 @@ def init(folder: Path) -> None:
 def stubs() -> None:
     for change in write_stubs(Course.here()):
         print(change)
+
+
+def pack() -> None:
+    course = Course.here()
+    work = {f"exercises/{name}.py": content for name, content in course.exercises().items()}
+    if not work:
+        raise KataError("There is nothing in exercises/ to hand in.")
+    write_atomically(course.root / "submission.zip", zipped(work))
+    print(f"submission.zip holds your {len(work)} exercise files. Hand it in as it is.")
+    found = statuses(course)
+    for kata in course.assignment():
+        if found[kata] != "passed":
+            print(f"  Kata {kata.id} has not passed yet: it is {found[kata].replace('_', ' ')}.")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -16,12 +16,19 @@ from grader.errors import GraderFault, KataError
 from grader.location import PACKAGE, find_workspace
 
 Submission = dict[str, bytes]  # a kata's name -> the file handed in for it
+ASSIGNMENT = "recorded/assignment.json"
+
+
+class Assignment(msgspec.Struct):
+    format: Literal[1]
+    katas: list[str]
 
 
 @dataclass(frozen=True)
 class Kata:
     root: Path
     name: str  # such as ex03_softmax
+    private: bool = False  # whether the instructor's private tests count too
 
     @property
     def id(self) -> str:
@@ -48,6 +55,20 @@ class Kata:
         return self.root / "tests" / f"test_{self.name}.py"
 
     @property
+    def test_files(self) -> list[Path]:
+        extra = self.root / "tests" / "private" / self.test_file.name
+        return [self.test_file, extra] if self.private and extra.exists() else [self.test_file]
+
+    @property
+    def recording(self) -> Path:
+        """In a handout, the answer key that stands in for the solution. The stub is beside it."""
+        return self.root / "recorded" / f"{self.name}.key"
+
+    @cached_property
+    def is_recorded(self) -> bool:
+        return self.recording.exists() and not self.solution_file.exists()
+
+    @property
     def demo_file(self) -> Path:
         return self.root / "demos" / f"demo_{self.name}.py"
 
@@ -61,6 +82,8 @@ class Kata:
 
     @cached_property
     def stub(self) -> str:
+        if self.is_recorded:
+            return self._parsed(self.recording.with_suffix(".stub")).text
         return make_stub(self.solution)
 
     @cached_property
@@ -88,7 +111,8 @@ class Kata:
 
     @cached_property
     def uses_device(self) -> bool:
-        tests = (node for node in self.tests.tree.body if isinstance(node, ast.FunctionDef))
+        nodes = (node for path in self.test_files for node in self._parsed(path).tree.body)
+        tests = (node for node in nodes if isinstance(node, ast.FunctionDef))
         return any(arg.arg == "device" for test in tests for arg in test.args.args)
 
     def _constant(self, name: str, kind: Any) -> Any:
@@ -109,10 +133,10 @@ class Kata:
 class Course:
     """A snapshot: each file is read at most once, so make a new one to see edits."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, private: bool = False) -> None:
         self.root = root
         names = sorted(path.stem.removeprefix("test_") for path in root.glob("tests/test_ex*.py"))
-        self.katas = {name: Kata(root, name) for name in names if KATA_NAME.fullmatch(name)}
+        self.katas = {n: Kata(root, n, private) for n in names if KATA_NAME.fullmatch(n)}
 
     @classmethod
     def bundled(cls) -> "Course":
@@ -127,6 +151,22 @@ class Course:
         if or_bundled:
             return cls.bundled()
         raise KataError("There are no katas here. Go to their folder, or make one: kata init DIR")
+
+    @property
+    def helpers(self) -> list[Path]:
+        """Modules in tests/ that several katas' tests share."""
+        modules = sorted(self.root.glob("tests/*.py"))
+        return [path for path in modules if not path.name.startswith(("test_", "conftest"))]
+
+    def assignment(self) -> list[Kata]:
+        """The katas that count: in a handout, not those that are only there to build on."""
+        if not (path := self.root / ASSIGNMENT).exists():
+            return list(self.katas.values())
+        try:
+            found = msgspec.json.decode(path.read_bytes(), type=Assignment)
+        except ValueError as error:
+            raise KataError(f"{path} is damaged, or from a newer version: {error}") from None
+        return self.select(found.katas)
 
     def select(self, choices: list[str]) -> list[Kata]:
         """Read `03`, `3`, `softmax`, `ex03_softmax.py`, `01-07`, `all`, and lists of these."""

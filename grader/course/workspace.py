@@ -14,13 +14,12 @@ PYTEST_INI = """\
 [pytest]
 addopts = -p grader.plain_pytest
 testpaths = tests
-norecursedirs = grader .*
+norecursedirs = grader private .*
 """
 
 
-def stub_digests(course: Course) -> str:
-    digests = {kata.name: digest(kata.stub) for kata in course.katas.values()}
-    return json.dumps(digests, indent=2) + "\n"
+def stub_digests(stubs: dict[str, str]) -> str:
+    return json.dumps({name: digest(stub) for name, stub in stubs.items()}, indent=2) + "\n"
 
 
 def write_stubs(course: Course) -> Iterator[str]:
@@ -40,17 +39,23 @@ def write_stubs(course: Course) -> Iterator[str]:
             yield f"wrote exercises/{path.name}"
         elif handed_out.get(kata.name) != digest(kata.stub):
             yield f"kept your exercises/{path.name}; `kata reset {kata.id}` gives the new stub"
-    write_atomically(record, stub_digests(course))
+    write_atomically(record, stub_digests({kata.name: kata.stub for kata in course.katas.values()}))
+
+
+def packed(course: Course, katas: list[Kata]) -> dict[str, bytes]:
+    """All that it takes to grade these katas, by path."""
+    own = [file for k in katas for file in (k.solution_file, k.catalogue_file, *k.test_files)]
+    paths = [*filter(Path.exists, own), *course.helpers, *course.root.glob("recorded/*")]
+    return {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths}
 
 
 def copy_course(course: Course, target: Path) -> Iterator[str]:
     """Put the course into `target`. Changed course files are backed up, exercises are kept."""
     if target.exists() and not target.is_dir():
         raise KataError(f"{target} is a file. Name a folder.")
-    shared = [*course.root.glob("tests/*.py"), *course.root.glob("demos/*.py")]
-    own = [file for k in course.katas.values() for file in (k.solution_file, k.catalogue_file)]
-    for source in filter(Path.exists, shared + own):
-        path, content = target / source.relative_to(course.root), source.read_bytes()
+    demos = {f"demos/{path.name}": path.read_bytes() for path in course.root.glob("demos/*.py")}
+    for name, content in (packed(course, list(course.katas.values())) | demos).items():
+        path = target / name
         if path.exists():
             if path.read_bytes() == content:
                 continue

@@ -1,22 +1,23 @@
 """From a submission to a scored result, one kata at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
+from grader import settings
 from grader.course.katas import Course, Kata, Submission
 from grader.course.source import Source, parse
 from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.compare import Problem, first_problem
 from grader.judge.diagnose import Doctor
-from grader.judge.keys import PRACTICE_SEED, Key, Store
+from grader.judge.keys import PRACTICE_SEED, Key, LiveKey, RecordedKey
 from grader.judge.results import KataResult, Status, TaskResult, totals
 from grader.judge.sealing import Seal
 from grader.judge.slips import explain_syntax
+from grader.judge.store import Store
 from grader.run.records import Failure, Job, Made, Run
 from grader.run.runner import Runner
-from grader.settings import may_use_gpu, time_limit
 
 GPU_START = 30.0  # extra seconds, since a GPU's first use is slow
 # A kata takes the first of these that any task has.
@@ -34,14 +35,19 @@ class Grader:
     store: Store
     seed: int = PRACTICE_SEED
     gpu: bool = True
-    secret: bool = False  # whether the reference's text must be kept from whoever reads the result
+    secret: bool = False  # whether the result must not carry the reference's or private tests' text
+    time_limit: float = field(default_factory=settings.time_limit)
 
     def __post_init__(self) -> None:
         self._keys: dict[str, Key] = {}
 
     def key(self, kata: Kata) -> Key:
         if kata.name not in self._keys:
-            self._keys[kata.name] = Key(self.course, kata, self.seed, self.runner, self.store)
+            self._keys[kata.name] = (
+                RecordedKey(kata)
+                if kata.is_recorded
+                else LiveKey(self.course, kata, self.seed, self.runner, self.store)
+            )
         return self._keys[kata.name]
 
     def grade(self, kata: Kata, submission: Submission) -> KataResult:
@@ -64,17 +70,17 @@ class Grader:
                     continue
                 if self._passes(earlier, submission):
                     sources[earlier.name] = parse(submission[earlier.name])
-                elif earlier.solution_file.exists():
+                elif not earlier.is_recorded:
                     sources[earlier.name] = parse(earlier.solution.encode())
                     borrowed.append(earlier.id)
                 else:
                     raise Blocked(f"Kata {kata.id} builds on kata {earlier.id}: finish that first.")
         job = Job(
-            test_file=str(kata.test_file),
+            test_files=[str(path) for path in kata.test_files],
             sources={name: sources[name].text for name in sorted(sources)},
             seed=self.seed,
-            time_limit=time_limit(),
-            gpu=self.gpu and kata.uses_device and may_use_gpu(),
+            time_limit=self.time_limit,
+            gpu=self.gpu and kata.uses_device and settings.may_use_gpu(),
         )
         job.time_limit += GPU_START * job.gpu
         return job, sorted(borrowed)
@@ -90,9 +96,9 @@ class Grader:
                 return False
             return not any(self._problems(kata, self.runner.run(job)).values())
 
-        return self.store.get(f"{kata.name}.passes", self._version(kata, submission), bool, run)
+        return self.store.get(f"{kata.name}.passes", self.version(kata, submission), bool, run)
 
-    def _version(self, kata: Kata, submission: Submission) -> str:
+    def version(self, kata: Kata, submission: Submission) -> str:
         """A digest of everything that the kata's verdict depends on."""
         parts: list[str | bytes] = [self.key(kata).version, submission.get(kata.name, b"")]
         imported = self.course.imported_by(kata, parse(submission.get(kata.name, b"")))
@@ -104,7 +110,7 @@ class Grader:
                 parts += [self.key(earlier).version, content]
                 imported += self.course.imported_by(earlier, parse(content))
                 imported += self.course.prerequisites(earlier)
-        return digest(str(time_limit()), *parts)
+        return digest(str(self.time_limit), *parts)
 
     def _problems(self, kata: Kata, run: Run) -> dict[str, Problem | None]:
         expected = self.key(kata).expected
@@ -120,7 +126,7 @@ class Grader:
         run = self.runner.run(job)
         problems = self._problems(kata, run)
         passed = not any(problems.values())
-        self.store.put(f"{kata.name}.passes", self._version(kata, submission), passed)
+        self.store.put(f"{kata.name}.passes", self.version(kata, submission), passed)
 
         failing = {key.expected[test].task for test, problem in problems.items() if problem}
         traced = msgspec.structs.replace(job, trace=True, trusted=[*kata.points.keys() - failing])
@@ -128,7 +134,8 @@ class Grader:
         def trace(test: str) -> list[Made]:
             return self.runner.run(msgspec.structs.replace(traced, only=[test]))[test].trace
 
-        seal = Seal(source.text, kata.tests.text) if borrowed and self.secret else None
+        has_secrets = self.secret and (borrowed or len(kata.test_files) > 1)
+        seal = Seal(source.text, kata.tests.text) if has_secrets else None
         doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal)
         tasks: list[TaskResult] = []
         for name in kata.points:
@@ -199,8 +206,11 @@ def _not_started(kata: Kata, task: str, source: Source) -> TaskResult:
 
 def whole_kata(kata: Kata, status: Status, cause: str, message: str) -> KataResult:
     """A result with one reason for every task."""
+    score = None if status == "grader_error" else 0
     tasks = [
-        TaskResult(name=name, status=status, max_score=points, message=message, cause=cause)
+        TaskResult(
+            name=name, status=status, score=score, max_score=points, message=message, cause=cause
+        )
         for name, points in kata.points.items()
     ]
     return _kata(kata, tasks)

@@ -2,31 +2,58 @@
 
 import functools
 import importlib.metadata
-from collections.abc import Callable
+import secrets
+import zlib
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
+from grader.course.catalogue import Mistake
 from grader.course.katas import Course, Kata
 from grader.errors import GraderFault
-from grader.files import digest, write_atomically
+from grader.files import digest
+from grader.judge.compare import Mismatch, first_problem
+from grader.judge.store import Store
 from grader.location import PACKAGE
-from grader.run.records import Job, Run
+from grader.run.records import Failure, Job, Observation, Run
 from grader.run.runner import Runner
 
 PRACTICE_SEED = 0
 REFERENCE_TIME_LIMIT = 60.0
-T = TypeVar("T")
+
+
+class Symptom(msgspec.Struct):
+    """The first thing that goes wrong in a test: an observation, or else a failure."""
+
+    index: int = 0
+    seen: Observation | None = None
+    failure: Failure | None = None
 
 
 class Fingerprint(msgspec.Struct):
-    """A known mistake without its code."""
+    """A known mistake, with nothing of its code."""
 
     name: str
     message: str
     raises: str
-    run: Run
+    symptoms: dict[str, Symptom]  # for each test that it fails
+
+
+def fingerprint(mistake: Mistake, expected: Run, run: Run) -> Fingerprint:
+    symptoms = {}
+    for test, outcome in expected.items():
+        problem = first_problem(outcome, run[test])
+        if isinstance(problem, Mismatch):
+            symptoms[test] = Symptom(problem.index, problem.actual)
+        elif problem:
+            symptoms[test] = Symptom(failure=Failure(kind=problem.kind, text=problem.text))
+    return Fingerprint(mistake.name, " ".join(mistake.message.split()), mistake.raises, symptoms)
+
+
+def new_seed() -> int:
+    return secrets.randbits(52)  # as many bits as any JSON reader keeps
 
 
 @functools.cache
@@ -36,51 +63,79 @@ def grader_digest() -> str:
     return digest(importlib.metadata.version("torch"), *(file.read_bytes() for file in files))
 
 
-class Store:
-    """Named slots that each keep one value, with the digest of all that it was made from."""
-
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
-        self._memory: dict[str, tuple[str, object]] = {}
-
-    def get(self, slot: str, version: str, kind: type[T], make: Callable[[], T]) -> T:
-        if self._memory.get(slot, ("",))[0] != version:
-            try:
-                self._memory[slot] = version, self._read(slot, version, kind)
-            except (OSError, ValueError):
-                self.put(slot, version, make())
-        return self._memory[slot][1]  # type: ignore[return-value]
-
-    def put(self, slot: str, version: str, value: object) -> None:
-        self._memory[slot] = version, value
-        if self._folder:
-            content = version.encode() + msgspec.msgpack.encode(value)
-            try:
-                write_atomically(self._folder / slot, content, durable=False)
-            except OSError:
-                self._folder = None  # a read-only workspace is only slower
-
-    def _read(self, slot: str, version: str, kind: type[T]) -> T:
-        content = (self._folder / slot).read_bytes() if self._folder else b""
-        if not content.startswith(version.encode()):
-            raise ValueError("out of date")
-        return msgspec.msgpack.decode(content[len(version) :], type=kind)
+def reference_job(course: Course, kata: Kata, seed: int) -> Job:
+    return Job(
+        test_files=[str(path) for path in kata.test_files],
+        sources={part.name: part.solution for part in [*course.prerequisites(kata), kata]},
+        seed=seed,
+        time_limit=REFERENCE_TIME_LIMIT,
+    )
 
 
-class Key:
-    """Each part is worked out when it is first needed."""
+class Key(Protocol):
+    @property
+    def version(self) -> str: ...
+    @property
+    def expected(self) -> Run: ...
+    @property
+    def steps(self) -> Run: ...
+    @property
+    def mistakes(self) -> list[Fingerprint]: ...
+
+
+class Recording(msgspec.Struct):
+    format: Literal[1]
+    expected: Run
+    steps: Run
+    mistakes: list[Fingerprint]
+
+
+def record(key: Key) -> bytes:
+    """A key as a handout carries it."""
+    recording = Recording(1, key.expected, key.steps, key.mistakes)
+    return zlib.compress(msgspec.msgpack.encode(recording))
+
+
+@functools.lru_cache(maxsize=8)
+def _play(content: bytes) -> Recording:
+    return msgspec.msgpack.decode(zlib.decompress(content), type=Recording)
+
+
+class RecordedKey:
+    """A handout's key, at the practice seed."""
+
+    def __init__(self, kata: Kata) -> None:
+        self._name, self._content = kata.recording.name, kata.recording.read_bytes()
+        self.version = digest(grader_digest(), kata.tests.text, self._content)
+
+    @functools.cached_property
+    def _recording(self) -> Recording:
+        try:
+            return _play(self._content)
+        except (ValueError, zlib.error):
+            raise GraderFault(f"recorded/{self._name} is damaged. Get the handout again.") from None
+
+    @property
+    def expected(self) -> Run:
+        return self._recording.expected
+
+    @property
+    def steps(self) -> Run:
+        return self._recording.steps
+
+    @property
+    def mistakes(self) -> list[Fingerprint]:
+        return self._recording.mistakes
+
+
+class LiveKey:
+    """A key worked out from the solution, each part when it is first needed."""
 
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, store: Store) -> None:
         self._kata, self._runner, self._store = kata, runner, store
-        self.job = Job(
-            test_file=str(kata.test_file),
-            sources={part.name: part.solution for part in [*course.prerequisites(kata), kata]},
-            seed=seed,
-            time_limit=REFERENCE_TIME_LIMIT,
-        )
-        helpers = sorted(set(course.root.glob("tests/*.py")) - set(course.root.glob("*/test_*")))
-        code = [str(seed), kata.tests.text, *self.job.sources.values()]
-        self.version = digest(grader_digest(), *code, *map(Path.read_bytes, helpers))
+        self._job = reference_job(course, kata, seed)
+        tests = [path.read_bytes() for path in (*kata.test_files, *course.helpers)]
+        self.version = digest(grader_digest(), str(seed), *self._job.sources.values(), *tests)
 
     @functools.cached_property
     def expected(self) -> Run:
@@ -92,7 +147,7 @@ class Key:
             function if ":" in function else f"{self._kata.name}:{function}": variables
             for function, variables in self._kata.catalogue.steps.items()
         }
-        job = msgspec.structs.replace(self.job, steps=names)
+        job = replace(self._job, steps=names)
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))
         return self._store.get(slot, version, Run, lambda: self._runner.run(job))
 
@@ -101,19 +156,16 @@ class Key:
         known = self._kata.catalogue.mistake
 
         def make() -> list[Fingerprint]:
-            runs = [self.run_source(mistake.apply(self._kata.solution)) for mistake in known]
-            pairs = zip(known, runs, strict=True)
-            return [Fingerprint(m.name, " ".join(m.message.split()), m.raises, r) for m, r in pairs]
+            runs = self._runner.run_variants(
+                self._job, [m.apply(self._kata.solution) for m in known]
+            )
+            return [fingerprint(m, self.expected, r) for m, r in zip(known, runs, strict=True)]
 
         slot, version = f"{self._kata.name}.mistakes", digest(self.version, repr(known))
         return self._store.get(slot, version, list[Fingerprint], make)
 
-    def run_source(self, source: str) -> Run:
-        sources = self.job.sources | {self._kata.name: source}
-        return self._runner.run(msgspec.structs.replace(self.job, sources=sources))
-
     def _reference(self) -> Run:
-        run, kata = self._runner.run(self.job), self._kata
+        run, kata = self._runner.run(self._job), self._kata
         for test, outcome in run.items():
             false = [o.label for o in outcome.observations if o.role == "fact" and o.form != "True"]
             if failure := outcome.failure:

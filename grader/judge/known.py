@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from grader.judge.compare import Mismatch, Problem, difference, first_problem
-from grader.judge.keys import Fingerprint
-from grader.run.records import Failure, Run
+from grader.judge.compare import Mismatch, Problem, difference
+from grader.judge.keys import Fingerprint, Symptom
+from grader.run.records import Failure
 
 # How alike two problems in one test are. Only equal wrong numbers cannot be a coincidence.
 Likeness = Literal["same numbers", "same symptom", "both raise", "different"]
@@ -21,13 +21,11 @@ class Match:
     whole: bool  # whether it accounts for every failing test
 
 
-def recognise(
-    problems: dict[str, Problem | None], expected: Run, mistakes: list[Fingerprint]
-) -> Match | None:
+def recognise(problems: dict[str, Problem | None], mistakes: list[Fingerprint]) -> Match | None:
     """`problems` holds every test of one task, in order, with None for those that passed."""
     matches = []
     for mistake in mistakes:
-        theirs = {test: first_problem(expected[test], mistake.run[test]) for test in problems}
+        theirs = {test: mistake.symptoms.get(test) for test in problems}
         failing = [test for test in problems if problems[test] or theirs[test]]
         likeness = [_likeness(problems[test], theirs[test], mistake.raises) for test in failing]
         whole, numbers = "different" not in likeness, likeness.count("same numbers")
@@ -38,13 +36,13 @@ def recognise(
     return max(matches, key=lambda match: match[:2])[2] if matches else None
 
 
-def _likeness(ours: Problem | None, theirs: Problem | None, raises: str) -> Likeness:
-    if isinstance(ours, Failure) and isinstance(theirs, Failure) and ours.kind == theirs.kind:
-        alike = re.search(raises, ours.text) if raises else ours.text == theirs.text
+def _likeness(ours: Problem | None, theirs: Symptom | None, raises: str) -> Likeness:
+    if isinstance(ours, Failure) and theirs and theirs.failure and ours.kind == theirs.failure.kind:
+        alike = re.search(raises, ours.text) if raises else ours.text == theirs.failure.text
         return "same symptom" if alike else "both raise"
-    if not (isinstance(ours, Mismatch) and isinstance(theirs, Mismatch)):
+    if not (isinstance(ours, Mismatch) and theirs and theirs.seen):
         return "different"
-    if ours.index != theirs.index or difference(theirs.actual, ours.actual):
+    if ours.index != theirs.index or difference(theirs.seen, ours.actual):
         return "different"
     if ours.kind in ("values", "shape") and ours.actual.array:
         values = ours.actual.array.values

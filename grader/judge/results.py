@@ -1,6 +1,7 @@
 """The result format. docs/results.md describes it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
@@ -11,11 +12,14 @@ Status = Literal[
 ]
 
 
-class TaskResult(Struct, kw_only=True):
+class Scored(Struct, kw_only=True):
+    score: float | None = 0  # None if the grader was at fault, which is no reason for a 0
+    max_score: float
+
+
+class TaskResult(Scored, kw_only=True):
     name: str
     status: Status
-    score: float = 0
-    max_score: float
     message: str = ""  # the first line is the cause, and any others are evidence
     cause: str = ""  # a short name for it, such as syntax_error, or a known mistake's
     tests_passed: int = 0
@@ -23,30 +27,27 @@ class TaskResult(Struct, kw_only=True):
     printed: str = ""
 
 
-class KataResult(Struct, kw_only=True):
+class KataResult(Scored, kw_only=True):
     id: str
     name: str
     title: str
     status: Status
-    score: float
-    max_score: float
     message: str = ""
     tasks: list[TaskResult]
     borrowed: list[str] = []  # prerequisites for which the reference stood in
     device: str = ""  # the second device, if the tests used one
 
 
-class Result(Struct, kw_only=True):
+class Result(Scored, kw_only=True):
     format: int = FORMAT
-    score: float
-    max_score: float
     seed: int
     katas: list[KataResult]
 
 
-def totals(parts: list[TaskResult] | list[KataResult]) -> dict[str, Any]:
+def totals(parts: Sequence[Scored]) -> dict[str, Any]:
+    scores = [part.score for part in parts if part.score is not None]
     return {
-        "score": round(sum(part.score for part in parts), 4),
+        "score": round(sum(scores), 4) if len(scores) == len(parts) else None,
         "max_score": round(sum(part.max_score for part in parts), 4),
     }
 

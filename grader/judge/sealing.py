@@ -15,7 +15,8 @@ from grader.run.records import Failure, Observation
 
 PHRASE = re.compile(
     r"|a tensor|a number|None|True|False|\d{1,3} values|b?float\d\d|u?int\d\d?|bool"
-    r"|\[(\d{1,6},? ?){0,8}\]|exit status \d{1,3}|signal SIG[A-Z]{2,6}|input\(\)|breakpoint\(\)"
+    r"|\[(\d{1,6},? ?){0,8}\]|over its limits"
+    r"|exit status \d{1,3}|signal SIG[A-Z]{2,6}|input\(\)|breakpoint\(\)"
 )
 
 

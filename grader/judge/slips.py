@@ -51,6 +51,8 @@ MEANINGS = {
     ),
     r"No module named '(?:exercises|solutions)|from 'exercises'": "A kata can import earlier "
     "katas and installed packages, and no other files.",
+    r"Permission denied|Operation not permitted|Function not implemented": "Graded code may not "
+    "use the network, other processes, or files outside its own folder.",
     r"can't allocate memory|not enough memory": "The code asks for more memory than it may have.",
 }
 UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'(?: is not defined)?")
@@ -84,6 +86,8 @@ def explain_failure(
             return "timeout", "timeout", text
         case "died" if failure.text.startswith("exit"):
             return "crashed", "died", f"Your code ended its process ({failure.text}): os._exit?"
+        case "died" if failure.text == "over its limits":
+            return "crashed", "over_limit", "Your code made too many threads, or too much on disk."
         case "died":
             return "crashed", "died", f"Your code crashed its process ({failure.text})."
         case "exit":

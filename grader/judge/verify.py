@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from grader.course.katas import Kata
 from grader.judge.compare import first_problem
 from grader.judge.grader import Grader
+from grader.judge.keys import reference_job
 from grader.judge.results import KataResult
 
 MIN_MISTAKES = 8
@@ -28,13 +29,14 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
 def faults_of_scoring(grader: Grader, kata: Kata) -> Iterator[str]:
     """At the grader's seed, no right answer may fail and no known mistake may pass."""
     key = grader.key(kata)
-    for right in kata.catalogue.right:
-        run = key.run_source(right.apply(kata.solution))
+    job, rights = reference_job(grader.course, kata, grader.seed), kata.catalogue.right
+    runs = grader.runner.run_variants(job, [right.apply(kata.solution) for right in rights])
+    for right, run in zip(rights, runs, strict=True):
         if any(first_problem(key.expected[test], run[test]) for test in run):
             tasks = _grade(grader, kata, right.apply(kata.solution)).tasks
             yield f"right answer '{right.name}' fails: {' '.join(task.message for task in tasks)}"
     for mistake in key.mistakes:
-        if not any(first_problem(key.expected[test], mistake.run[test]) for test in mistake.run):
+        if not mistake.symptoms:
             yield f"mistake '{mistake.name}' passes"
 
 

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 
-from grader.judge.results import KataResult, Result, TaskResult
+from grader.judge.results import KataResult, Scored, TaskResult
 
 MAX_LINES = 29
 PRINTED_LINES = 6
@@ -27,8 +27,9 @@ def bar(done: float, total: float, width: int = 20) -> str:
     return f"[{'#' * filled}{'-' * (width - filled)}]"
 
 
-def points(part: TaskResult | KataResult | Result) -> str:
-    return f"{round(part.score, 2):g}/{round(part.max_score, 2):g}"
+def points(part: Scored) -> str:
+    score = "?" if part.score is None else f"{round(part.score, 2):g}"
+    return f"{score}/{round(part.max_score, 2):g}"
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Terminal:
         first = next((t for t in failing if t.status not in ("not_started", "blocked")), None)
         first = first or next(iter(failing), None)
         head = [self.headline(kata), *self._tasks(kata, first), *self._notes(kata)]
-        body = self._printed(first or next((t for t in kata.tasks if t.printed), None))
+        body = self.printed(first or next((t for t in kata.tasks if t.printed), None))
         if first is None:
             onward = f"Next: {self.command('test', next_id)}" if next_id else "That was the last."
             foot = [f"Green. See it at work: {self.command('demo', kata.id)}", onward]
@@ -98,15 +99,15 @@ class Terminal:
         width = max(len(task.name) for task in kata.tasks)
         marks = max(len(points(task)) for task in kata.tasks)
         statuses = max(len(task.status) for task in kata.tasks)
-        lines, said = [], {in_full.message.partition("\n")[0]: in_full.name} if in_full else {}
+        lines, said = [], {_gist(in_full): in_full.name} if in_full else {}
         for task in kata.tasks:
             cause = task.message.partition("\n")[0]
             if task.status == "not_started":
                 cause = f"line {cause.rpartition(':')[2]}"
             elif task is in_full:
                 cause = f"{task.tests_passed} of {task.tests} tests pass" if task.tests else ""
-            elif cause and said.setdefault(cause, task.name) != task.name:
-                cause = f"same cause as {said[cause]}"
+            elif cause and said.setdefault(_gist(task), task.name) != task.name:
+                cause = f"same cause as {said[_gist(task)]}"
             start = f"  {self.status(task.status, statuses)}  {task.name:{width}}"
             cause = self.clip(cause, used=statuses + width + marks + 8)
             lines.append(f"{start}  {points(task):>{marks}}  {cause}".rstrip())
@@ -130,7 +131,7 @@ class Terminal:
         lines = [self.paint(line, "1") for line in self.wrap(cause)] + self.wrap(evidence, "  ")
         return lines if len(lines) <= room else [*lines[: room - 1], "  ..."]
 
-    def _printed(self, task: TaskResult | None) -> list[str]:
+    def printed(self, task: TaskResult | None) -> list[str]:
         if not (task and task.printed.strip()):
             return []
         lines = task.printed.strip("\n").split("\n")
@@ -148,6 +149,10 @@ class Terminal:
         if kata.status == "grader_error":
             return ["This is a fault of the grader or the course, and not of your code."]
         return [hint] if task.cause != "blocked" else []
+
+
+def _gist(task: TaskResult) -> str:
+    return task.message.partition("\n")[0].removeprefix("Probably: ")
 
 
 def _columns(text: str) -> int:

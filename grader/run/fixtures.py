@@ -41,6 +41,11 @@ class Bench:
 
 
 BENCH = pytest.StashKey[Bench]()
+# Observed numbers never depend on these, but a test's own facts and asserts may.
+COMPARISONS = {
+    place: getattr(*place)
+    for place in [(torch, "allclose"), (torch, "equal"), (torch.testing, "assert_close")]
+}
 
 
 def task_of(item: pytest.Item) -> str:
@@ -60,8 +65,13 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     torch.default_generator.manual_seed(0)  # so that even dropout repeats in a regrade
     random.seed(0)
     families = {name for marker in pyfuncitem.iter_markers("refuse") for name in marker.args}
+    for (owner, name), function in COMPARISONS.items():
+        setattr(owner, name, function)
     with refusing(families), pyfuncitem.stash[BENCH].watcher:
-        return (yield)
+        result = yield
+    if any(getattr(*place) is not function for place, function in COMPARISONS.items()):
+        pytest.fail("The code replaces one of torch's comparisons.")
+    return result
 
 
 @pytest.fixture

@@ -11,19 +11,25 @@ import contextlib
 import ctypes
 import gc
 import os
+import select
 import signal
 import socket
 import sys
+import traceback
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 import pytest
 import torch
 
 from grader.run import fixtures, simulated, worker
+from grader.run.confine import OVER_LIMIT, Confinement
 from grader.run.records import REQUEST_BYTES, Job, Plan, read_frame, write_frame
 from grader.settings import may_use_gpu
+
+if TYPE_CHECKING:
+    from grader.run.cell import Cell
 
 UNUSED_PLUGINS = (
     "cacheprovider capture doctest faulthandler junitxml legacypath logging pastebin stepwise "
@@ -34,8 +40,8 @@ PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 class Nursery:
-    def __init__(self, control: socket.socket | None) -> None:
-        self._control = control
+    def __init__(self, control: socket.socket | None, cell: "Cell | None") -> None:
+        self._control, self._cell = control, cell
         self._items: dict[str, list[pytest.Item]] = {}
         self._errors: dict[str, str] = {}
         self._collecting = ""
@@ -77,47 +83,70 @@ class Nursery:
             request, channels, _, _ = socket.recv_fds(control, REQUEST_BYTES, 1)
             if not request:
                 return
-            self._collect(os.fsdecode(request.rstrip(b"\0")))
+            for test_file in os.fsdecode(request.rstrip(b"\0")).split("\0"):
+                self._collect(test_file)
+            if self._cell:
+                self._cell.open()
             if not (pid := os.fork()):
                 control.close()
                 self._become_worker(socket.socket(fileno=channels[0]))
             os.close(channels[0])
-            with contextlib.suppress(OSError):
-                os.setpgid(pid, pid)
-                control.recv(1)
-            for kill in os.killpg, os.kill:
-                with contextlib.suppress(OSError):
-                    kill(pid, signal.SIGKILL)
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            status = self._supervise(pid, control)
             with contextlib.suppress(OSError):
                 control.sendall(status.to_bytes(4, signed=True))
+
+    def _supervise(self, pid: int, control: socket.socket) -> int:
+        over_limit = False
+        while self._cell and not over_limit and not select.select([control], [], [], 0.05)[0]:
+            if over_limit := self._cell.is_over_limit(pid):
+                os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            control.recv(1)
+        for kill in os.killpg, os.kill:
+            with contextlib.suppress(OSError):
+                kill(pid, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if self._cell:
+            self._cell.close()
+        return OVER_LIMIT if over_limit else status
 
     def _become_worker(self, channel: socket.socket) -> None:
         try:
             os.setpgid(0, 0)
             if PRCTL:
                 PRCTL(PR_SET_PDEATHSIG, signal.SIGKILL)
+            if self._cell:
+                self._cell.enter(keep=[channel.fileno(), self._nowhere])
             self._work(channel.makefile("rb"), channel.makefile("wb"))
+        except Exception:
+            traceback.print_exc()  # to the runner's log, if the worker never got started
         finally:
             os._exit(0)
 
     def _work(self, jobs: BinaryIO, results: BinaryIO) -> None:
         job = msgspec.msgpack.decode(read_frame(jobs), type=Job)
-        items = self._collect(job.test_file)
-        if error := self._errors.get(job.test_file):
-            write_frame(results, Plan({}, error))
-            return
+        tests: dict[str, pytest.Item] = {}
+        for test_file, prefix in zip(job.test_files, ["", "private "], strict=False):
+            tests |= {prefix + item.name: item for item in self._collect(test_file)}
+            if error := self._errors.get(test_file):
+                write_frame(results, Plan({}, error))
+                return
         for descriptor in 0, 1, 2:
             os.dup2(self._nowhere, descriptor)
-        worker.work(job, items, results)
+        worker.work(job, tests, results)
 
 
-def main(root: str, control: str | None = None) -> None:
+def main(root: str, confinement: str, control: str | None = None) -> None:
     torch.set_num_threads(1)
     options = ["-c", os.devnull, "--rootdir", root, "--confcutdir", root, "--noconftest"]
-    options += ["--assert=plain", "-qq", "-p", "pytest_timeout"]
+    options += ["--assert=plain", "--import-mode=importlib", "-qq", "-p", "pytest_timeout"]
     options += [f"-pno:{plugin}" for plugin in UNUSED_PLUGINS.split()]
     sys.path.insert(0, str(Path(root, "tests")))
-    nursery = Nursery(socket.socket(fileno=int(control)) if control else None)
+    cell = None
+    if rules := msgspec.json.decode(confinement, type=Confinement | None):
+        from grader.run.cell import Cell  # Linux only
+
+        cell = Cell(rules)
+    nursery = Nursery(socket.socket(fileno=int(control)) if control else None, cell)
     pytest.main(options, plugins=[nursery, fixtures, worker])
     os._exit(0)  # there is nothing to save, and torch is slow to shut down

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 MAX_FRAME_BYTES = 32_000_000
-REQUEST_BYTES = 4096  # a request to the nursery: a test file's path, padded with zeros
+REQUEST_BYTES = 2048  # a request to the nursery: test files' paths, each ended by zeros
 MAX_PRINTED = 2000  # characters kept for each test
 Text = Annotated[str, Meta(max_length=4000)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]
@@ -20,11 +20,12 @@ Shape = Annotated[list[Count], Meta(max_length=8)]
 
 
 class Job(Struct, kw_only=True):
-    test_file: str
+    test_files: list[str]  # the public one, and perhaps a private one
     sources: dict[str, str]  # the code, by kata name: prerequisites first, the one under test last
     seed: int
     time_limit: float  # seconds, for each test
     gpu: bool = False  # whether a real GPU may serve as the second device
+    variants: list[str] = []  # trusted sources to run in turn, each as the kata under test
     only: list[str] | None = None  # test names
     trace: bool = False  # record every tensor that the code makes
     trusted: list[str] = []  # tasks that pass: a trace names the line that called them

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from grader.errors import GraderFault
 from grader.location import python_command
+from grader.run.confine import OVER_LIMIT, Confinement
 from grader.run.records import (
     REQUEST_BYTES,
     Failure,
@@ -53,8 +54,8 @@ class Worker:
 class Runner:
     """Runs one job at a time. Nothing is started until the first."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, confinement: Confinement | None = None) -> None:
+        self.root, self._confinement = root, confinement
         self.cancelled: Callable[[], bool] = lambda: False
         self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._last: Worker | None = None
@@ -68,10 +69,12 @@ class Runner:
         self._stop_nursery()
         self._log.close()
 
-    def warm_up(self, test_file: Path) -> None:
+    def warm_up(self, test_files: list[str]) -> None:
         """Have the nursery start and collect these tests, without waiting for it."""
+        if not can_fork():
+            return
         self._reap()
-        self._last = self._fork(str(test_file))
+        self._last = self._fork(test_files)
         self._last.kill()
         self._last.jobs.close()
         self._last.results.close()
@@ -90,11 +93,21 @@ class Runner:
                 return run
             job = replace(job, only=left)
 
+    def run_variants(self, job: Job, sources: list[str]) -> list[Run]:
+        """A run for each source. They share a worker, for speed, so they must be trusted."""
+        runs: list[Run] = [{} for _ in sources]
+        for name, outcome in self.run(replace(job, variants=sources)).items() if sources else ():
+            number, _, test = name.partition("/")
+            runs[int(number)][test] = replace(
+                outcome, test=test, task=outcome.task.partition("/")[2]
+            )
+        return runs
+
     def _run_in_one_worker(self, job: Job, run: Run) -> tuple[dict[str, str], Outcome | None]:
         self._reap()
         # Apple's GPU framework cannot be used after a fork.
         forks = can_fork() and not (sys.platform == "darwin" and job.gpu)
-        worker = self._fork(job.test_file) if forks else self._spawn()
+        worker = self._fork(job.test_files) if forks else self._spawn()
         frames: queue.Queue[bytes] = queue.Queue()
         wanted = threading.Semaphore(1)  # one frame at a time, so a flood cannot fill memory
         threading.Thread(target=_pump, args=(job, worker, frames, wanted), daemon=True).start()
@@ -141,12 +154,13 @@ class Runner:
         plan = msgspec.msgpack.decode(frame, type=Plan)
         if plan.error or not plan.tasks:
             reason = plan.error or "it has no tests"
-            raise GraderFault(f"{Path(job.test_file).name} cannot be run: {reason}")
+            raise GraderFault(f"{Path(job.test_files[-1]).name} cannot be run: {reason}")
         return plan.tasks
 
     def _start(self, *args: str, **options: Any) -> "subprocess.Popen[bytes]":
+        confinement = msgspec.json.encode(self._confinement).decode()
         return subprocess.Popen(
-            python_command("grader.run.nursery", str(self.root), *args),
+            python_command("grader.run.nursery", str(self.root), confinement, *args),
             cwd=self.root,
             env=worker_environment(),
             stderr=self._log,
@@ -155,10 +169,12 @@ class Runner:
         )
 
     def _spawn(self) -> Worker:
+        if self._confinement:
+            raise GraderFault("Confined workers need fork.")
         process = self._start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         return Worker(process.stdin, process.stdout, process.kill, process.wait)  # type: ignore[arg-type]
 
-    def _fork(self, test_file: str) -> Worker:
+    def _fork(self, test_files: list[str]) -> Worker:
         if self._nursery is None or self._nursery[0].poll() is not None:
             self._stop_nursery()
             control, theirs = socket.socketpair()
@@ -167,7 +183,7 @@ class Runner:
                 process = self._start(str(theirs.fileno()), pass_fds=[theirs.fileno()], **quiet)
             self._nursery = process, control
         control = self._nursery[1]
-        request = os.fsencode(test_file).ljust(REQUEST_BYTES, b"\0")
+        request = os.fsencode("\0".join(test_files)).ljust(REQUEST_BYTES, b"\0")
         channel, theirs = socket.socketpair()
         with theirs, contextlib.suppress(OSError):  # a dead nursery shows as a silent worker
             socket.send_fds(control, [request], [theirs.fileno()])
@@ -212,6 +228,8 @@ def _decode(frame: bytes, test: str) -> Outcome | None:
 
 
 def _ending(status: int) -> str:
+    if status == OVER_LIMIT:
+        return "over its limits"
     with contextlib.suppress(ValueError):
         return f"signal {signal.Signals(-status).name}"
     return f"exit status {status}"

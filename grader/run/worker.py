@@ -6,6 +6,7 @@ import warnings
 from typing import BinaryIO, NoReturn
 
 import pytest
+from msgspec.structs import replace
 
 from grader.run.failures import describe
 from grader.run.fixtures import BENCH, Bench, Session, task_of
@@ -51,17 +52,27 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     return pytest.TestReport(item.nodeid, ("", 0, ""), {}, outcome, None, call.when)  # type: ignore[arg-type]
 
 
-def work(job: Job, items: list[pytest.Item], results: BinaryIO) -> None:
-    items = [item for item in items if job.only is None or item.name in job.only]
-    write_frame(results, Plan({item.name: task_of(item) for item in items}))
+def work(job: Job, tests: dict[str, pytest.Item], results: BinaryIO) -> None:
+    sessions = {
+        f"{number}/": Session(replace(job, sources=job.sources | {job.kata: variant}))
+        for number, variant in enumerate(job.variants)
+    } or {"": Session(job)}
+    plan = [
+        (prefix, name)
+        for prefix in sessions
+        for name in tests
+        if job.only is None or prefix + name in job.only
+    ]
+    write_frame(results, Plan({prefix + n: prefix + task_of(tests[n]) for prefix, n in plan}))
     sys.stdin, sys.breakpointhook = NoKeyboard(), _no_debugger
     warnings.simplefilter("ignore")
-    session = Session(job)
-    for item, following in zip(items, [*items[1:], None], strict=False):
-        write_frame(results, _run_test(session, item, following))
+    for prefix, name in plan:
+        outcome = _run_test(sessions[prefix], tests[name])
+        outcome.test = prefix + name
+        write_frame(results, outcome)
 
 
-def _run_test(session: Session, item: pytest.Item, following: pytest.Item | None) -> Outcome:
+def _run_test(session: Session, item: pytest.Item) -> Outcome:
     job = session.job
     observer = Observer(job.seed, item.name)
     bench = item.stash[BENCH] = Bench(session, observer)
@@ -76,11 +87,12 @@ def _run_test(session: Session, item: pytest.Item, following: pytest.Item | None
     sys.stdout = sys.stderr = printed = Printed()
     item.add_marker(pytest.mark.timeout(job.time_limit))
     try:
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
     except BaseException as error:  # pytest lets KeyboardInterrupt and its own exit through
         item.stash[ERROR] = error
     if ERROR in item.stash:
         outcome.failure = describe(item.stash[ERROR], job)
+        del item.stash[ERROR]
     outcome.printed, outcome.printed_length = printed.text, printed.length
     outcome.device = bench.device
     return outcome

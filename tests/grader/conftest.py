@@ -3,7 +3,7 @@ from support import COURSE, kata, solutions
 
 from grader.course.workspace import copy_course
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
+from grader.judge.store import Store
 from grader.run.runner import Runner
 
 

@@ -1,5 +1,6 @@
 """Helpers shared by the grader's tests."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,7 +8,11 @@ import textwrap
 import time
 from pathlib import Path
 
+import pytest
+
 from grader.course.katas import Course
+from grader.files import zipped
+from grader.run.confine import why_not_confinable
 
 ROOT = Path(__file__).resolve().parents[2]
 COURSE = Course(ROOT)
@@ -68,3 +73,23 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def zip_of(files):
+    return zipped({n: c.encode() if isinstance(c, str) else c for n, c in files.items()})
+
+
+def lay_out(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def students_in(out):
+    return {s["id"]: s for s in json.loads((out / "results.json").read_bytes())["students"]}
+
+
+needs_confinement = pytest.mark.skipif(
+    bool(why_not_confinable()), reason=f"no confinement: {why_not_confinable()}"
+)

@@ -7,8 +7,8 @@ LAST_LINE = "    return scores / math.sqrt(d)"
 
 
 @pytest.fixture(autouse=True)
-def short_limit(monkeypatch):
-    monkeypatch.setenv("KATA_TIMEOUT", "1")
+def short_limit(monkeypatch, grader):
+    monkeypatch.setattr(grader, "time_limit", 1)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_own_prerequisite_is_used_when_it_is_right(grade):
 def test_broken_reference_is_the_graders_fault(workspace):
     from grader.course.katas import Course
     from grader.judge.grader import Grader
-    from grader.judge.keys import Store
+    from grader.judge.store import Store
     from grader.run.runner import Runner
 
     (workspace / "solutions/ex01_qkv.py").write_text(answer("01", ("weight.T", "wait.T")))

@@ -11,7 +11,7 @@ from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
 from grader.errors import GraderFault, KataError
 from grader.judge import verify
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
+from grader.judge.store import Store
 
 each_kata = pytest.mark.parametrize("kata", COURSE.katas.values(), ids=list(COURSE.katas))
 
@@ -36,7 +36,8 @@ def test_stub_gives_nothing_away(kata):
 
 
 def test_generated_files_are_current():
-    assert (ROOT / STUB_DIGESTS).read_text() == stub_digests(COURSE), "run: make stubs"
+    stubs = {kata.name: kata.stub for kata in COURSE.katas.values()}
+    assert (ROOT / STUB_DIGESTS).read_text() == stub_digests(stubs), "run: make stubs"
     assert (ROOT / "pytest.ini").read_text() == PYTEST_INI
 
 

@@ -4,8 +4,8 @@ import pytest
 from support import COURSE, answer, kata, task
 
 from grader.judge.grader import Grader
-from grader.judge.keys import Store
 from grader.judge.results import as_json
+from grader.judge.store import Store
 
 WRONG = "import torch\ndef dot_scores(q, k): return 2 * q @ k.mT\nscaled_scores = dot_scores\n"
 
@@ -51,6 +51,7 @@ def test_remembered_outputs_earn_nothing_on_fresh_inputs(grader, runner):
         "torch.special.softmax(x, -1)",
         "torch.nn.Softmin(-1)(-x)",
         "x.log_softmax(-1).exp()",
+        "torch._refs.softmax(x, -1)",
         "torch.ops.aten._softmax(x, -1, False)",
         "ThreadPoolExecutor().submit(torch.softmax, x, -1).result()",
         "torch.jit.CompilationUnit('def f(x):\\n  return x.softmax(-1)').f(x)",

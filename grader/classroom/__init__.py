@@ -1,0 +1,1 @@
+"""Handing katas out to a class, and grading what comes back."""

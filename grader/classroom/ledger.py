@@ -1,0 +1,87 @@
+"""What a class run keeps in its output folder, so that it can resume and repeat."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from grader.errors import KataError
+from grader.files import digest, write_atomically
+from grader.judge.keys import new_seed
+from grader.judge.results import KataResult, Scored
+
+
+class Student(Scored, kw_only=True):
+    id: str
+    name: str = ""
+    lms: str = ""
+    late: bool = False
+    status: str  # graded, missing, refused, ambiguous, unreadable, unrecognised or grader_error
+    note: str = ""
+    files: dict[str, str]  # by kata id
+    katas: list[KataResult]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the score may go into a gradebook without a person looking first."""
+        return self.status in ("graded", "missing")
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})" if self.name else self.id
+
+
+class Record(msgspec.Struct):
+    format: Literal[1]
+    student: Student
+    versions: dict[str, str]  # by kata name
+
+
+class Seeded(msgspec.Struct):
+    seed: int
+
+
+def file_stem(student_id: str) -> str:
+    """Safe as a file's name, and different for ids that differ only in case or punctuation."""
+    plain = re.sub(r"[^\w-]", "_", student_id)[:40]
+    is_safe = plain == student_id == student_id.lower() and plain.isascii()
+    return plain if is_safe else f"{plain}.{digest(student_id)[:8]}"
+
+
+class Ledger:
+    """One file for each student, so that memory does not grow with the class."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._folder = out, out / ".state"
+        self.ids: list[str] = []  # this run's students, in order
+
+    def seed(self, chosen: int | None) -> int:
+        for path in self._folder / "seed.json", self._out / "results.json":
+            if chosen is None and path.exists():
+                try:
+                    chosen = msgspec.json.decode(path.read_bytes(), type=Seeded).seed
+                except ValueError:
+                    raise KataError(
+                        f"The seed in {path} is unreadable. Give one with --seed."
+                    ) from None
+        chosen = new_seed() if chosen is None else chosen
+        write_atomically(self._folder / "seed.json", msgspec.json.encode(Seeded(chosen)))
+        return chosen
+
+    def read(self, student_id: str) -> Record | None:
+        try:
+            return msgspec.json.decode(self._path(student_id).read_bytes(), type=Record)
+        except (FileNotFoundError, ValueError):
+            return None  # so the student is graded again
+
+    def write(self, record: Record) -> None:
+        write_atomically(self._path(record.student.id), msgspec.json.encode(record), durable=False)
+
+    def __iter__(self) -> Iterator[Student]:
+        for student_id in self.ids:
+            yield msgspec.json.decode(self._path(student_id).read_bytes(), type=Record).student
+
+    def _path(self, student_id: str) -> Path:
+        return self._folder / "students" / f"{file_stem(student_id)}.json"

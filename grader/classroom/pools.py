@@ -1,0 +1,61 @@
+"""Where jobs run: on this machine's cores, or on a Dask cluster."""
+
+import contextlib
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+
+from grader.classroom.marking import Exam, clear_desks
+from grader.errors import KataError
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def local_pool(jobs: int) -> Iterator[tuple[Executor, int]]:
+    """An executor, and how many jobs it runs at once."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, context, _follow, (lifeline,))
+    try:
+        yield pool, jobs
+    finally:
+        held.close()
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow(lifeline: multiprocessing.connection.Connection) -> None:
+    """Leave at once when the parent is done, interrupted or killed. A nursery follows in turn."""
+
+    def wait() -> None:
+        lifeline.poll(None)
+        clear_desks()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+@contextlib.contextmanager
+def dask_pool(address: str, exam: Exam) -> Iterator[tuple[Executor, int]]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise KataError("--scheduler needs this package's [cluster] extra.") from None
+    try:
+        client = Client(address, timeout=10)
+        client.wait_for_workers(1, timeout=60)
+    except (OSError, ValueError) as error:
+        raise KataError(f"No Dask scheduler with workers answers at {address}: {error}") from None
+    with client:
+        try:
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
+        finally:
+            with contextlib.suppress(OSError):
+                client.run(clear_desks, exam, on_error="ignore")

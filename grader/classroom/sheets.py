@@ -1,0 +1,195 @@
+"""Filling in the instructor's own export from Canvas, Moodle or Blackboard.
+
+Only the cells of one column change. Bytes that are not UTF-8 pass through as they are.
+"""
+
+import collections
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from grader.classroom.ledger import Student
+from grader.classroom.pages import number
+from grader.errors import KataError
+
+MAX_BYTES = 50_000_000
+BOM = "\ufeff"
+NUMBER = re.compile(r"\d+([.,]\d+)?")
+PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
+ASSIGNMENT_COLUMN = re.compile(r"(.*?)\s*(\(\d+\)|\[Total Pts: ([\d.,]+).*\]\s*\|\d+)", re.I | re.S)
+# Where the name of a student's folder may be found.
+ID_COLUMNS = ["sis user id", "sis login id", "username", "student id", "id number", "email address"]
+
+
+@dataclass
+class Sheet:
+    lms: str
+    rows: list[list[str]]  # the header first
+    delimiter: str
+    has_bom: bool
+    column: int = 0
+    maximum: str = ""  # as the sheet writes it
+
+    @property
+    def header(self) -> list[str]:
+        return [_plain(cell) for cell in self.rows[0]]
+
+    def cell(self, row: list[str], title: str) -> str:
+        return row[self.header.index(title)].strip() if title in self.header else ""
+
+    @property
+    def people(self) -> list[list[str]]:
+        if self.lms == "canvas":
+            return [row for row in self.rows[1:] if self.cell(row, "id")]
+        return self.rows[1:]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def read_sheet(path: Path, column: str | None) -> Sheet:
+    if path.stat().st_size > MAX_BYTES:
+        raise KataError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB.")
+    text = path.read_bytes().decode(errors="surrogateescape")
+    if "\0" in text:
+        raise KataError(f"{path} is UTF-16, or a workbook. Save it again as CSV UTF-8.")
+    for delimiter in ",;\t|":
+        try:
+            table = csv.reader(io.StringIO(text.lstrip(BOM), newline=""), delimiter=delimiter)
+            rows = [row for row in table if any(map(str.strip, row))]
+        except csv.Error:
+            continue
+        for start in range(min(len(rows), 20)):  # there may be a title above the header
+            if lms := _recognise(rows[start:]):
+                padded = [row + [""] * (len(rows[start]) - len(row)) for row in rows[start:]]
+                sheet = Sheet(lms, padded, delimiter, text.startswith(BOM))
+                _choose_column(sheet, column)
+                return sheet
+    raise KataError(
+        f"{path} is not a Canvas gradebook export (with Student and ID columns), a Moodle grading "
+        "worksheet, or a Blackboard download (with a Username column)."
+    )
+
+
+def _recognise(rows: list[list[str]]) -> str:
+    header = [_plain(cell) for cell in rows[0]]
+    if "id" in header and {"student", "lastname"} & set(header):
+        return "canvas"
+    if "username" in header and any("[total pts" in cell for cell in header):
+        return "blackboard"
+    # Moodle's headers are in the site's language, so go by the shape of its first column.
+    first = [PARTICIPANT.fullmatch(row[0].strip()) for row in rows[1:]]
+    labels = [match[1].casefold() for match in first if match]
+    alike = first and first[0] and len(set(labels)) == 1 and 2 * len(labels) >= len(first)
+    return "moodle" if alike and len(list(filter(None, header))) >= 4 else ""
+
+
+def _choose_column(sheet: Sheet, wanted: str | None) -> None:
+    header = sheet.header
+    if sheet.lms == "moodle":
+        # The grade stands just before the maximum, which is the same number in every row.
+        people = [row for row in sheet.people if PARTICIPANT.fullmatch(row[0].strip())]
+        values = [{row[i].strip() for row in people} for i in range(len(header))]
+        fixed = [i for i, v in enumerate(values) if len(v) == 1 and NUMBER.fullmatch(min(v))]
+        choices = [header.index("grade")] if "grade" in header else [i - 1 for i in fixed[-1:]]
+        titles = dict(enumerate(header))
+    else:
+        found = {i: ASSIGNMENT_COLUMN.fullmatch(cell) for i, cell in enumerate(header)}
+        titles = {i: match[1] for i, match in found.items() if match}
+        choices = list(titles)
+    if wanted:
+        named = [i for i in range(len(header)) if _plain(wanted) in (header[i], titles.get(i))]
+    if len(chosen := named if wanted else choices) != 1:
+        listed = "".join(f"\n  {sheet.rows[0][i]}" for i in choices or range(len(header)))
+        raise KataError(f"Say which column of the gradebook to fill, with --column:{listed}")
+    sheet.column = column = chosen[0]
+
+    if sheet.lms == "moodle":
+        has_maximum = "maximum grade" in header
+        maxima = [sheet.cell(row, "maximum grade") for row in people] if has_maximum else []
+        maxima = maxima or [min(values[i]) for i in fixed if i == column + 1]
+    elif sheet.lms == "canvas":
+        maxima = [row[column] for row in sheet.rows if "points possible" in _plain(row[0])]
+    else:
+        maxima = re.findall(r"total pts: ([\d.,]+)", header[column])
+    sheet.maximum = next(iter(maxima), "").strip()
+    if sheet.maximum and not NUMBER.fullmatch(sheet.maximum):
+        raise KataError(f"The gradebook's maximum, {sheet.maximum!r}, is not a plain number.")
+
+
+def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[str]]:
+    """The filled-in file, how many rows were filled, and what a person should know."""
+    index: dict[tuple[str, str], list[list[str]]] = collections.defaultdict(list)
+    for row in sheet.people:
+        for key in _keys(sheet, row):
+            index[key].append(row)
+    maximum = float(sheet.maximum.replace(",", ".") or 0)
+    comma = "," in sheet.maximum or (sheet.delimiter == ";" and "." not in sheet.maximum)
+
+    claims: dict[int, list[tuple[str, str | None]]] = collections.defaultdict(list)
+    notices = []
+    for student in students:
+        if not (rows := _rows_of(student, sheet, index)):
+            notices.append(f"{student.label} matches no single row of the gradebook.")
+        grade = None
+        if student.is_settled and student.score is not None:
+            scale = maximum / student.max_score if maximum and student.max_score else 1
+            grade = number(student.score * scale).replace(".", "," if comma else ".")
+        for row in rows:
+            claims[id(row)].append((student.label, grade))
+
+    filled, absent = 0, []
+    for row in sheet.people:
+        claimed = claims.get(id(row), [])
+        if not claimed:
+            absent.append(row[sheet.lms == "moodle"].strip())
+        elif len(claimed) > 1:
+            notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
+        elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused
+            row[sheet.column], filled = claimed[0][1], filled + 1
+    if absent:
+        notices.append(f"No submission, so left as they were in the gradebook: {'; '.join(absent)}")
+
+    table = io.StringIO()
+    csv.writer(table, delimiter=sheet.delimiter).writerows(sheet.rows)
+    content = (BOM * sheet.has_bom + table.getvalue()).encode(errors="surrogateescape")
+    return content, filled, notices
+
+
+def _keys(sheet: Sheet, row: list[str]) -> set[tuple[str, str]]:
+    """How the row is known: by the LMS's own downloads, and by folders that a person named."""
+    participant = PARTICIPANT.fullmatch(row[0].strip())
+    own = {
+        "canvas": sheet.cell(row, "id"),
+        "blackboard": sheet.cell(row, "username"),
+        "moodle": participant[2] if participant else "",
+    }[sheet.lms]
+    others = [own, *(sheet.cell(row, title) for title in ID_COLUMNS)]
+    keys = {(sheet.lms, own), ("group", sheet.cell(row, "group")), *(("", key) for key in others)}
+    return {
+        (kind, _plain(key.replace("_", " ") if kind == "group" else key))
+        for kind, key in keys
+        if key
+    }
+
+
+def _rows_of(
+    student: Student, sheet: Sheet, index: dict[tuple[str, str], list[list[str]]]
+) -> list[list[str]]:
+    rows = index.get((student.lms, _plain(student.id)), [])
+    if student.lms == "moodle" == sheet.lms:
+        # A group's folder carries the group's id, which may equal a stranger's participant id.
+        if members := index.get(("group", _plain(student.name))):
+            return members
+        letters = _ascii_letters(student.name)
+        rows = [row for row in rows if letters in _ascii_letters("".join(row))]
+    return rows if len(rows) == 1 else []
+
+
+def _ascii_letters(text: str) -> str:
+    """What stays of a name whatever the file's encoding, and whatever Moodle cleaned out of it."""
+    return re.sub("[^a-z0-9]", "", text.lower())

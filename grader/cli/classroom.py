@@ -1,0 +1,114 @@
+"""`kata class ...`."""
+
+import collections
+from pathlib import Path
+
+from grader.classroom import gradescope as autograder
+from grader.classroom import nbgrader_book, sheets
+from grader.classroom import release as releases
+from grader.classroom.batch import Batch
+from grader.classroom.ledger import Ledger
+from grader.classroom.lms import find_students
+from grader.classroom.marking import Exam
+from grader.classroom.pools import cores, dask_pool, local_pool
+from grader.classroom.reports import write_reports
+from grader.cli.screen import screen
+from grader.course.katas import Course
+from grader.course.workspace import packed
+from grader.errors import KataError
+from grader.files import replace_with_backup, zipped
+from grader.judge.keys import grader_digest
+from grader.report.terminal import Terminal
+from grader.run.confine import refusal, why_not_confinable
+from grader.settings import time_limit
+
+
+def _course(private: bool) -> Course:
+    course = Course(Course.here(or_bundled=True).root, private)
+    if any(kata.is_recorded for kata in course.katas.values()):
+        raise KataError(
+            "This is a handout, with no solutions. Run this in the course's own folder."
+        )
+    return course
+
+
+def release(ex: str, out: Path, assignment: str | None, kind: str, earlier: str) -> None:
+    course, given = _course(private=False), earlier == "given"
+    katas = course.select([ex])
+    match kind:
+        case "folder":
+            print(releases.release_folder(course, katas, given, out))
+        case "notebooks":
+            print(releases.release_notebooks(course, katas, given, out))
+        case "nbgrader":
+            print(releases.release_nbgrader(course, katas, given, out, assignment or "katas"))
+        case "gradescope":
+            print(releases.release_gradescope(course, katas, out))
+
+
+def gradescope(folder: Path) -> None:
+    autograder.run(folder)
+
+
+def grade(
+    submissions: Path,
+    ex: str,
+    out: Path,
+    assignment: str | None,
+    gradebook: Path | None,
+    column: str | None,
+    seed: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+    unconfined: bool,
+) -> int:
+    # All that can be wrong with the call is found before any grading.
+    course = _course(private=True)
+    katas = course.select([ex])
+    if not (unconfined or scheduler) and (reason := why_not_confinable()):
+        raise KataError(refusal(reason))
+    if jobs is not None and jobs < 1:
+        raise KataError("--jobs must be 1 or more.")
+    if out.resolve() == submissions.resolve():
+        raise KataError("--out must be another folder than the submissions.")
+    if gradebook and not gradebook.is_file():
+        raise KataError(f"{gradebook} does not exist.")
+    owners, strays = find_students(submissions, skip=out)
+    is_database = gradebook and gradebook.suffix.lower() == ".db"
+    database = gradebook if is_database else nbgrader_book.beside(submissions)
+    book = nbgrader_book.Book(database, katas, assignment) if database else None
+    sheet = sheets.read_sheet(gradebook, column) if gradebook and not is_database else None
+    if book and nbgrader_book.beside(submissions):
+        assignment = book.assignment
+
+    ledger = Ledger(out)
+    files, names = zipped(packed(course, list(course.katas.values()))), [k.name for k in katas]
+    seed = ledger.seed(seed)
+    exam = Exam(files, tuple(names), seed, not unconfined, time_limit(), grader_digest())
+    batch = Batch(course, exam, ledger, assignment)
+    width = min(jobs or cores(), len(owners))
+    with dask_pool(scheduler, exam) if scheduler else local_pool(width) as (pool, width):
+        batch.run(owners, pool, width)
+
+    notices = [f"These belong to no student: {', '.join(strays[:10])}"] if strays else []
+    written = [f"{out / 'report.html'}: start here", f"{out / 'grades.csv'}, and results.json"]
+    written.append(f"{out / 'feedback'}: a page for each student")
+    if sheet:
+        content, filled, remarks = sheets.fill(sheet, ledger)
+        replace_with_backup(out / "upload.csv", content, out / "backups")
+        notices += remarks
+        written.append(f"{out / 'upload.csv'}: your gradebook, with {filled} grades filled in")
+    rows = write_reports(out, ledger, katas, seed, notices)
+    if book:
+        written.append(f"{database}: scores of {book.write(ledger, out / 'backups')} students")
+
+    terminal, counts = Terminal(*screen()), collections.Counter(row.status for row in rows)
+    tally = ", ".join(
+        f"{count} {status.replace('_', ' ')}" for status, count in counts.most_common()
+    )
+    print(f"{len(rows)} students: {tally}. {len(rows) - batch.regraded} unchanged since last time.")
+    held = [f"{r.label}: {r.concern}" for r in rows if r.status not in ("graded", "missing")]
+    for notice in [*held, *notices][:10]:
+        print(*terminal.wrap(notice[:300], "  "), sep="\n")
+    print("", *written, sep="\n")
+    return 2 if counts["grader_error"] else 0

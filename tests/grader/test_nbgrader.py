@@ -1,0 +1,102 @@
+"""The notebooks, under real nbgrader and a real kernel."""
+
+import csv
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbgrader.api import Gradebook
+from support import COURSE, cli, lay_out, needs_confinement, run, students_in
+
+from grader.classroom.notebooks import make_notebook
+from grader.course.cells import read_notebook
+
+
+def nbgrader(*args, cwd):
+    result = run(Path(sys.executable).with_name("nbgrader"), *args, cwd=cwd)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def exported(course):
+    nbgrader("export", cwd=course)
+    rows = csv.DictReader((course / "grades.csv").read_text().splitlines())
+    return {row["student_id"]: round(float(row["score"]), 3) for row in rows}
+
+
+@pytest.mark.parametrize("kata", COURSE.katas.values(), ids=list(COURSE.katas))
+def test_notebooks_hold_the_kata(kata, grade):
+    for with_answers, status in (True, "passed"), (False, "not_started"):
+        notebook = make_notebook(kata, with_answers)
+        nbformat.validate(nbformat.reads(notebook.decode(), 4))
+        assert grade(kata.id, read_notebook(notebook, kata)).status == status
+
+
+def test_plain_notebook_says_what_to_do_and_why(workspace):
+    cli("class", "release", "--ex", "2", "--format", "notebooks", "--out", "nb", cwd=workspace)
+    notebook = nbformat.read(workspace / "nb/ex02_scaling.ipynb", 4)
+    cells = {cell.id: cell for cell in notebook.cells}
+    cells["answer-scaled_scores"].source = "def scaled_scores(q, k):\n    return q @ k"
+    NotebookClient(notebook, resources={"metadata": {"path": workspace / "nb"}}).execute()
+    assert "Write it in the cell above" in cells["test-dot_scores"].outputs[0].text
+    assert "line 2: return q @ k" in "".join(
+        o.get("text", "") for o in cells["test-scaled_scores"].outputs
+    )
+
+
+@needs_confinement
+def test_nbgrader_and_our_grader_agree(workspace):
+    release = "--ex", "2-3", "--format", "nbgrader", "--assignment", "ps1", "--out", "course"
+    assert cli("class", "release", *release, cwd=workspace).returncode == 0
+    course = workspace / "course"
+    nbgrader("generate_assignment", "ps1", cwd=course)
+    assert "amax" not in (course / "release/ps1/ex03_softmax.ipynb").read_text()
+    assert "Success" in nbgrader("validate", "source/ps1/ex03_softmax.ipynb", cwd=course)
+    assert "FAILED" in nbgrader("validate", "release/ps1/ex02_scaling.ipynb", cwd=course)
+
+    def submit(student, *edits):
+        folder = shutil.copytree(course / "release/ps1", course / "submitted" / student / "ps1")
+        for path in folder.glob("*.ipynb"):
+            notebook = nbformat.read(path, 4)
+            answers = {
+                c.id: c.source for c in nbformat.read(course / "source/ps1" / path.name, 4).cells
+            }
+            for cell in notebook.cells:
+                if cell.id.startswith("answer"):
+                    cell.source = re.sub(r" *### .*\n?", "", answers[cell.id])
+                    for old, new in edits:
+                        cell.source = cell.source.replace(old, new)
+            nbformat.write(notebook, path)
+        return folder
+
+    submit("warns", ("    d = q", "    import warnings; warnings.warn('w')\n    d = q"))
+    submit("partly", ("math.sqrt(d)", "d"), ("weights @ v", "scores @ v"))
+    nbgrader("autograde", "ps1", cwd=course)
+    nbgrader("generate_feedback", "ps1", cwd=course)
+    assert "divided by d itself" in (course / "feedback/partly/ps1/ex02_scaling.html").read_text()
+    theirs = exported(course)
+    assert theirs == {"warns": 20, "partly": 11.667}
+
+    with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
+        book.find_grade("test-attention", "ex03_softmax", "ps1", "partly").manual_score = 2
+        book.db.commit()
+    damaged = submit("damaged")
+    notebook = json.loads((damaged / "ex02_scaling.ipynb").read_text())
+    notebook["cells"] = [cell | {"metadata": {}} for cell in notebook["cells"] * 2]
+    (damaged / "ex02_scaling.ipynb").unlink()
+    stamp = "2027-01-02 10:00:00 +0200"
+    lay_out(damaged, {"ex02_scaling (1).ipynb": json.dumps(notebook), "timestamp.txt": stamp})
+    lay_out(course, {"submitted/absent/ps0/ex02_scaling.py": ""})
+
+    result = cli("class", "grade", "course/submitted", "--ex", "2-3", "--out", "out", cwd=workspace)
+    assert result.returncode == 0, result.stderr
+    ours = {who: round(s["score"], 3) for who, s in students_in(workspace / "out").items()}
+    assert ours == theirs | {"damaged": 20, "absent": 0}
+    assert exported(course) == {"warns": 20, "partly": 13.667, "damaged": 20}
+    assert "2027-01-02 08:00:00" in (course / "grades.csv").read_text()
+    assert len(list(workspace.glob("out/backups/gradebook*.db"))) == 1
