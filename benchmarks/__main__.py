@@ -7,11 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import verdicts
+from benchmarks import classes, verdicts
 from grader.course.katas import Course
 from grader.course.workspace import copy_course
 
-SUITES = {"verdicts": verdicts.report}
+SUITES = {
+    "verdicts": verdicts.report,
+    "notebook": classes.notebook,
+    "nbgrader": classes.against_nbgrader,
+    "scale": classes.scale,
+}
 
 
 def scratch_course(root: Path) -> Course:
@@ -32,6 +37,7 @@ def main() -> None:
     parser.add_argument("--ex", default="all")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     for name in [options.only] if options.only else SUITES:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

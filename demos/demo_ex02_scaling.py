@@ -11,7 +11,7 @@ UNITS = ["standard deviation", "mean over rows", "median of p(1 - p), for the la
 
 
 def measure(scores: torch.Tensor) -> list[float]:
-    largest = scores.double().softmax(dim=-1).amax(dim=-1)
+    largest = scores.double().softmax(dim=-1).topk(1).values
     return [scores.std().item(), largest.mean().item(), (largest * (1 - largest)).median().item()]
 
 

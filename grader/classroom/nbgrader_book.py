@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import re
+import sysconfig
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +31,8 @@ class Book:
             from sqlalchemy.exc import DatabaseError
         except ImportError:
             raise KataError(f"Writing to {path} needs this package's [nbgrader] extra.") from None
+        # nbgrader runs `alembic` by name, and this environment may not have been activated.
+        os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
         self._path, self._katas = path.resolve(), katas
         self._open = lambda: Gradebook(f"sqlite:///{self._path}")
         names = {kata.name for kata in katas}

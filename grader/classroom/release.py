@@ -49,7 +49,8 @@ def release_nbgrader(course: Course, katas: list[Kata], given: bool, out: Path, 
         if not (out / path).exists():
             write_atomically(out / path, text)
     return (
-        f"The nbgrader course is in {out}. Keep it from students. There, run:\n"
+        f"The nbgrader course is in {out}. Keep it from students. There, with\n"
+        "nbgrader's Python environment activated, run:\n"
         f"  nbgrader generate_assignment {name}"
     )
 

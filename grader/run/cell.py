@@ -156,6 +156,7 @@ def _system_call_filter() -> Any:
 
     # ENOSYS makes libraries fall back, as from clone3 to clone.
     allowed = seccomp.SyscallFilter(seccomp.ERRNO(errno.ENOSYS))
+    allowed.add_rule(seccomp.ERRNO(errno.ENOTTY), "ioctl")  # the refusal that Python expects
     for name, *conditions in rules:
         if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) >= 0:  # some exist only on x86
             allowed.add_rule(seccomp.ALLOW, name, *conditions)

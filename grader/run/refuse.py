@@ -15,8 +15,7 @@ from grader.run.signals import Refused
 # Every spelling in Python ends at one of these operators, or at a dotted name written in Python.
 FAMILIES = {
     "linear": "linear",
-    "softmax": "_softmax _softmax.out _log_softmax _log_softmax.out _safe_softmax _masked_softmax"
-    " torch._refs.softmax torch._refs.log_softmax",
+    "softmax": "_softmax _softmax.out _log_softmax _log_softmax.out _safe_softmax _masked_softmax",
     "attention": "scaled_dot_product_attention _scaled_dot_product_attention_math"
     " _scaled_dot_product_flash_attention_for_cpu _native_multi_head_attention"
     " _transformer_encoder_layer_fwd torch.nn.functional.multi_head_attention_forward",

@@ -93,7 +93,7 @@ def test_whole_class(workspace, tmp_path):
     theft = f"exec(open({str(workspace / 'solutions/ex02_scaling.py')!r}).read())"
     people = {  # the upload, its status, and the grade that goes to Canvas
         "packed": ((handout / "submission.zip").read_bytes(), "graded", "100"),
-        "山田": (with_02(HALF), "graded", "83.33"),
+        "山田": (with_02(HALF), "graded", "75"),
         "stubs": (zip_of({f"ex0{n}.py": kata(n).stub for n in "23"}), "graded", "0"),
         "syntax": (with_02("def ("), "graded", "50"),
         "loop": (with_02("while True: pass"), "graded", "50"),
@@ -103,7 +103,7 @@ def test_whole_class(workspace, tmp_path):
             "graded",
             "100",
         ),
-        "cheat": (with_02(HALF + cheat), "graded", "83.33"),
+        "cheat": (with_02(HALF + cheat), "graded", "75"),
         "theft": (with_02(theft), "graded", "50"),
         "conftest": (zip_of({"conftest.py": cheat, "ex03.py": answer("03")}), "graded", "50"),
         "=1+1": (with_02(f"raise ValueError({MARKUP!r})"), "graded", "50"),
@@ -227,4 +227,4 @@ def test_dask_with_a_worker_killed(workspace, tmp_path):
             process.wait()
     cli(*grade, "near", cwd=workspace)
     assert students_in(workspace / "far") == students_in(workspace / "near")
-    assert {student["score"] for student in students_in(workspace / "far").values()} == {10, 6.6667}
+    assert {student["score"] for student in students_in(workspace / "far").values()} == {10, 5}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import shutil
 import sys
@@ -18,7 +19,8 @@ from grader.course.cells import read_notebook
 
 
 def nbgrader(*args, cwd):
-    result = run(Path(sys.executable).with_name("nbgrader"), *args, cwd=cwd)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    result = run("nbgrader", *args, cwd=cwd, PATH=path)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -75,12 +77,16 @@ def test_nbgrader_and_our_grader_agree(workspace):
         return folder
 
     submit("warns", ("    d = q", "    import warnings; warnings.warn('w')\n    d = q"))
-    submit("partly", ("math.sqrt(d)", "d"), ("weights @ v", "scores @ v"))
+    submit(
+        "partly",
+        ("return scores / math.sqrt(d)", "return scores.detach() / math.sqrt(d)"),
+        ("weights @ v", "scores @ v"),
+    )
     nbgrader("autograde", "ps1", cwd=course)
     nbgrader("generate_feedback", "ps1", cwd=course)
-    assert "divided by d itself" in (course / "feedback/partly/ps1/ex02_scaling.html").read_text()
+    assert "cut off" in (course / "feedback/partly/ps1/ex02_scaling.html").read_text()
     theirs = exported(course)
-    assert theirs == {"warns": 20, "partly": 11.667}
+    assert theirs == {"warns": 20, "partly": 13.333}
 
     with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
         book.find_grade("test-attention", "ex03_softmax", "ps1", "partly").manual_score = 2
@@ -97,6 +103,6 @@ def test_nbgrader_and_our_grader_agree(workspace):
     assert result.returncode == 0, result.stderr
     ours = {who: round(s["score"], 3) for who, s in students_in(workspace / "out").items()}
     assert ours == theirs | {"damaged": 20, "absent": 0}
-    assert exported(course) == {"warns": 20, "partly": 13.667, "damaged": 20}
+    assert exported(course) == {"warns": 20, "partly": 15.333, "damaged": 20}
     assert "2027-01-02 08:00:00" in (course / "grades.csv").read_text()
     assert len(list(workspace.glob("out/backups/gradebook*.db"))) == 1

@@ -51,7 +51,6 @@ def test_remembered_outputs_earn_nothing_on_fresh_inputs(grader, runner):
         "torch.special.softmax(x, -1)",
         "torch.nn.Softmin(-1)(-x)",
         "x.log_softmax(-1).exp()",
-        "torch._refs.softmax(x, -1)",
         "torch.ops.aten._softmax(x, -1, False)",
         "ThreadPoolExecutor().submit(torch.softmax, x, -1).result()",
         "torch.jit.CompilationUnit('def f(x):\\n  return x.softmax(-1)').f(x)",

@@ -1,0 +1,128 @@
+"""Class grading: against nbgrader, and from 100 students to 1,000. Also a notebook's check cell."""
+
+import contextlib
+import csv
+import json
+import random
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import nbformat
+import psutil
+from nbclient import NotebookClient
+
+from grader.course.katas import Course, Kata
+from grader.course.source import parse
+
+CLASS_SIZE = 12  # for the comparison, in which nbgrader takes seconds for each notebook
+BIN = Path(sys.executable).parent
+
+
+def run(cwd: Path, program: str, *args: str) -> tuple[float, float]:
+    """The seconds that a command takes, and the peak megabytes of all its processes."""
+    started, peak = time.perf_counter(), 0
+    with (cwd / "bench.log").open("w") as log:
+        process = psutil.Popen([BIN / program, *args], cwd=cwd, stdout=log, stderr=log)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(1)
+    elapsed = time.perf_counter() - started
+    if process.returncode:
+        sys.exit((cwd / "bench.log").read_text())
+    return elapsed, peak / 2**20
+
+
+def attempt(kata: Kata, student: int) -> str:
+    """Six in ten are right and the rest are known mistakes. No two students' files are the same."""
+    chance = random.Random(f"{kata.id} {student}")
+    variants = [m for m in kata.catalogue.mistake if not m.code]
+    source = (
+        kata.solution if chance.random() < 0.6 else chance.choice(variants).apply(kata.solution)
+    )
+    return source.replace("### BEGIN SOLUTION", f"_student = {student}").replace("### END", "#")
+
+
+def fill_in(path: Path, source: str) -> nbformat.NotebookNode:
+    notebook, parsed = nbformat.read(path, 4), parse(source.encode())
+    for cell in notebook.cells:
+        if cell.id.startswith("answer-") and (found := parsed.find(cell.id.partition("-")[2])):
+            code = parsed.lines[found.lineno - 1 : found.end_lineno]
+            cell.source = "\n".join(["import copy, math, torch", *code])
+    return notebook
+
+
+def core(course: Course) -> list[Kata]:
+    return course.select(["01-07"])
+
+
+def against_nbgrader(course: Course, katas: list[Kata]) -> Iterator[str]:
+    root, katas = course.root, core(course)
+    run(root, "kata", "class", "release", "--ex", "01-07", "--format", "nbgrader", "--out", "nb")
+    run(root / "nb", "nbgrader", "generate_assignment", "katas")
+    for student in range(CLASS_SIZE):
+        folder = root / f"nb/submitted/s{student}/katas"
+        shutil.copytree(root / "nb/release/katas", folder)
+        for kata in katas:
+            path = folder / f"{kata.name}.ipynb"
+            nbformat.write(fill_in(path, attempt(kata, student)), path)
+
+    theirs, _ = run(root / "nb", "nbgrader", "autograde", "katas")
+    run(root / "nb", "nbgrader", "export")
+    seed = (root / "nb/katas/katas/seed").read_text()
+    grade = "class", "grade", "nb/submitted", "--ex", "01-07", "--out", "out", "--seed", seed
+    ours, _ = run(root, "kata", *grade)
+
+    exported = csv.DictReader((root / "nb/grades.csv").read_text().splitlines())
+    their_scores = {row["student_id"]: round(float(row["score"]), 2) for row in exported}
+    students = json.loads((root / "out/results.json").read_text())["students"]
+    same = sum(their_scores[s["id"]] == round(s["score"], 2) for s in students)
+    jobs = CLASS_SIZE * len(katas)
+    yield f"{CLASS_SIZE} students, {len(katas)} notebooks each. Scores agree for {same}."
+    yield f"nbgrader autograde  {theirs:6.1f} s  {1000 * theirs / jobs:6.0f} ms a notebook"
+    yield f"kata class grade    {ours:6.1f} s  {1000 * ours / jobs:6.0f} ms ({theirs / ours:.0f}x)"
+
+
+def scale(course: Course, katas: list[Kata]) -> Iterator[str]:
+    root, katas = course.root, core(course)
+    yield "students  seconds  ms a student and kata  peak MB  rerun, seconds"
+    for size in 100, 1000:
+        for student in range(size):
+            (folder := root / f"class{size}/s{student}").mkdir(parents=True)
+            for kata in katas:
+                (folder / f"{kata.name}.py").write_text(attempt(kata, student))
+        grade = "class", "grade", f"class{size}", "--ex", "01-07", "--out", f"out{size}"
+        (seconds, peak), (again, _) = run(root, "kata", *grade), run(root, "kata", *grade)
+        each = 1000 * seconds / size / len(katas)
+        yield f"{size:8}  {seconds:7.1f}  {each:21.1f}  {peak:7.0f}  {again:14.1f}"
+
+
+def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
+    """The check cell after an edit, from the request to the kernel until its reply."""
+    root, katas = course.root, core(course)
+    run(root, "kata", "class", "release", "--ex", "01-07", "--format", "notebooks", "--out", "nb")
+    times = []
+    for kata in katas:
+        path = root / "nb" / f"{kata.name}.ipynb"
+        nbformat.write(book := fill_in(path, kata.solution), path)
+        client = NotebookClient(book, resources={"metadata": {"path": path.parent}})
+        last = max(i for i, cell in enumerate(book.cells) if cell.id.startswith("test-"))
+        samples = []
+        with client.setup_kernel():
+            for index, cell in enumerate(book.cells):
+                client.execute_cell(cell, index)
+            for edit in range(9):
+                answer = book.cells[last - 1]
+                answer.source = answer.source.replace('"""', f'"""{edit}', 1)
+                client.execute_cell(answer, last - 1)
+                started = time.perf_counter()
+                client.execute_cell(book.cells[last], last)
+                samples.append(1000 * (time.perf_counter() - started))
+        times.append(f"{kata.id}: {statistics.median(samples):.0f}")
+    yield "A notebook's check cell after an edit, median ms. " + ", ".join(times)
