@@ -12,7 +12,7 @@ from grader.classroom.pages import render
 from grader.classroom.tree import from_path
 from grader.course.katas import Course, Kata
 from grader.errors import GraderFault, KataError
-from grader.files import write_atomically
+from grader.files import digest, write_atomically
 from grader.judge.grader import Grader
 from grader.judge.keys import new_seed
 from grader.judge.results import KataResult
@@ -46,12 +46,14 @@ def run(folder: Path) -> None:
         course, katas, Owner("student", uploads=[Upload(from_path(folder / "submission"))])
     )
 
+    # Students read their feedback and resubmit, so each edit changes the inputs.
+    seed = int(digest(str(settings["seed"]), *work.submission.values())[:13], 16)
     output.parent.mkdir(exist_ok=True)
     output.unlink(missing_ok=True)
     results: list[KataResult] = []
     remark = {"output": inert(work.note), "output_format": "text"}
     with Runner(course.root, _confinement(source, output.parent)) as runner:
-        grader = Grader(course, runner, Store(), settings["seed"], gpu=False, secret=True)
+        grader = Grader(course, runner, Store(), seed, gpu=False, secret=True)
         for kata in katas:
             results.append(result := mark(grader, kata, work))
             if result.score is None:

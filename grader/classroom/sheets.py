@@ -5,6 +5,7 @@ Only the cells of one column change. Bytes that are not UTF-8 pass through as th
 
 import collections
 import csv
+import functools
 import io
 import re
 from collections.abc import Iterable
@@ -33,18 +34,23 @@ class Sheet:
     column: int = 0
     maximum: str = ""  # as the sheet writes it
 
-    @property
+    @functools.cached_property
     def header(self) -> list[str]:
         return [_plain(cell) for cell in self.rows[0]]
 
     def cell(self, row: list[str], title: str) -> str:
         return row[self.header.index(title)].strip() if title in self.header else ""
 
+    def own_id(self, row: list[str]) -> str:
+        """What the LMS's downloads call this row's person. Nothing, for a row of another kind."""
+        if self.lms != "moodle":
+            return self.cell(row, "id" if self.lms == "canvas" else "username")
+        participant = PARTICIPANT.fullmatch(self.cell(row, "identifier") or row[0].strip())
+        return participant[2] if participant else ""
+
     @property
     def people(self) -> list[list[str]]:
-        if self.lms == "canvas":
-            return [row for row in self.rows[1:] if self.cell(row, "id")]
-        return self.rows[1:]
+        return list(filter(self.own_id, self.rows[1:]))
 
 
 def _plain(text: str) -> str:
@@ -81,7 +87,9 @@ def _recognise(rows: list[list[str]]) -> str:
         return "canvas"
     if "username" in header and any("[total pts" in cell for cell in header):
         return "blackboard"
-    # Moodle's headers are in the site's language, so go by the shape of its first column.
+    if "identifier" in header and "grade" in header:
+        return "moodle"
+    # Moodle's headers may be in another language, so go by the shape of its first column.
     first = [PARTICIPANT.fullmatch(row[0].strip()) for row in rows[1:]]
     labels = [match[1].casefold() for match in first if match]
     alike = first and first[0] and len(set(labels)) == 1 and 2 * len(labels) >= len(first)
@@ -92,7 +100,7 @@ def _choose_column(sheet: Sheet, wanted: str | None) -> None:
     header = sheet.header
     if sheet.lms == "moodle":
         # The grade stands just before the maximum, which is the same number in every row.
-        people = [row for row in sheet.people if PARTICIPANT.fullmatch(row[0].strip())]
+        people = sheet.people
         values = [{row[i].strip() for row in people} for i in range(len(header))]
         fixed = [i for i, v in enumerate(values) if len(v) == 1 and NUMBER.fullmatch(min(v))]
         choices = [header.index("grade")] if "grade" in header else [i - 1 for i in fixed[-1:]]
@@ -113,7 +121,7 @@ def _choose_column(sheet: Sheet, wanted: str | None) -> None:
         maxima = [sheet.cell(row, "maximum grade") for row in people] if has_maximum else []
         maxima = maxima or [min(values[i]) for i in fixed if i == column + 1]
     elif sheet.lms == "canvas":
-        maxima = [row[column] for row in sheet.rows if "points possible" in _plain(row[0])]
+        maxima = [row[column] for row in sheet.rows if "points possible" in map(_plain, row)]
     else:
         maxima = re.findall(r"total pts: ([\d.,]+)", header[column])
     sheet.maximum = next(iter(maxima), "").strip()
@@ -131,10 +139,12 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
     comma = "," in sheet.maximum or (sheet.delimiter == ";" and "." not in sheet.maximum)
 
     claims: dict[int, list[tuple[str, str | None]]] = collections.defaultdict(list)
-    notices = []
+    notices, strangers = [], []
+    if not maximum:
+        notices.append("The gradebook gives no maximum, so the scores went in unscaled.")
     for student in students:
         if not (rows := _rows_of(student, sheet, index)):
-            notices.append(f"{student.label} matches no single row of the gradebook.")
+            strangers.append(student.label)
         grade = None
         if student.is_settled and student.score is not None:
             scale = maximum / student.max_score if maximum and student.max_score else 1
@@ -151,6 +161,8 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
             notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
         elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused
             row[sheet.column], filled = claimed[0][1], filled + 1
+    if strangers:
+        notices.append(f"No single row of the gradebook matches: {'; '.join(strangers)}")
     if absent:
         notices.append(f"No submission, so left as they were in the gradebook: {'; '.join(absent)}")
 
@@ -162,12 +174,7 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
 
 def _keys(sheet: Sheet, row: list[str]) -> set[tuple[str, str]]:
     """How the row is known: by the LMS's own downloads, and by folders that a person named."""
-    participant = PARTICIPANT.fullmatch(row[0].strip())
-    own = {
-        "canvas": sheet.cell(row, "id"),
-        "blackboard": sheet.cell(row, "username"),
-        "moodle": participant[2] if participant else "",
-    }[sheet.lms]
+    own = sheet.own_id(row)
     others = [own, *(sheet.cell(row, title) for title in ID_COLUMNS)]
     keys = {(sheet.lms, own), ("group", sheet.cell(row, "group")), *(("", key) for key in others)}
     return {

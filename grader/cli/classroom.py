@@ -97,7 +97,8 @@ def grade(
         content, filled, remarks = sheets.fill(sheet, ledger)
         replace_with_backup(out / "upload.csv", content, out / "backups")
         notices += remarks
-        written.append(f"{out / 'upload.csv'}: your gradebook, with {filled} grades filled in")
+        scale = f", out of {sheet.maximum}" if sheet.maximum else ""
+        written.append(f"{out / 'upload.csv'}: your gradebook, with {filled} grades{scale}")
     rows = write_reports(out, ledger, katas, seed, notices)
     if book:
         written.append(f"{database}: scores of {book.write(ledger, out / 'backups')} students")

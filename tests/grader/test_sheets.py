@@ -48,7 +48,7 @@ def test_canvas(tmp_path, form):
     students = [student("1"), student("2"), student("3", 0, status="refused"), student("9")]
     rows, notices = filled(tmp_path, CANVAS, students, "katas", **form)
     assert rows == [*CANVAS[:3], ["Müller, A", "1", "am", "S", "4", "75", "1"], *CANVAS[4:]]
-    assert "9 matches no" in notices[0] and notices[1].endswith(": D")
+    assert notices[0].endswith("matches: 9") and notices[1].endswith(": D")
 
 
 def test_folders_are_matched_by_login_and_never_twice(tmp_path):
@@ -95,3 +95,10 @@ def test_other_files_are_refused_by_cause(tmp_path):
         filled(tmp_path, CANVAS, [], encoding="utf-16")
     with pytest.raises(KataError, match="not a Canvas"):
         filled(tmp_path, [["a", "b"], ["1", "2"]], [])
+
+
+def test_columns_in_another_order(tmp_path):
+    rows, _ = filled(tmp_path, [row[::-1] for row in CANVAS], [student("1")], "katas")
+    assert rows[3][1] == "75"
+    sheet = [["Maximum Grade", "Grade", "Identifier"], ["(x)", "", ""], ["20", "", "Participant 4"]]
+    assert filled(tmp_path, sheet, [student("4", lms="moodle")])[0][2][1] == "15"
