@@ -29,6 +29,7 @@ endif
 
 # For instructors and authors. A handout's Makefile ends above this line.
 .PHONY: release class setup stubs check bench
+CODE := grader solutions tests demos scripts benchmarks
 SUBMISSIONS ?= submissions
 export OUT FORMAT SUBMISSIONS GRADEBOOK
 
@@ -47,8 +48,8 @@ stubs: .venv/has-core
 	@$(KATA) stubs
 
 check: .venv/has-dev
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
+	.venv/bin/ruff check $(CODE)
+	.venv/bin/ruff format --check $(CODE)
 	.venv/bin/mypy
 	.venv/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/grader
 

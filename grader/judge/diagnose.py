@@ -61,7 +61,7 @@ class Doctor:
 
     def _failure(self, test: str, failure: Failure) -> Diagnosis:
         failure = self.seal.failure(failure) if self.seal else failure
-        flooded = self.run[test].printed_length > 50 * MAX_PRINTED
+        flooded = self.run[test].unprinted > 50 * MAX_PRINTED
         explained = explain_failure(failure, self.source, self.kata, self.time_limit, flooded)
         return Diagnosis(*explained, test)
 

@@ -178,8 +178,8 @@ def _task(
         shown = found.test
     if not doctor.seal:
         outcome = doctor.run[shown]
-        cut = outcome.printed_length - len(outcome.printed)
-        result.printed = outcome.printed + (f"\n[and {cut:,} more characters]" if cut > 0 else "")
+        cut = outcome.unprinted
+        result.printed = outcome.printed + (f"\n[and {cut:,} more bytes]" if cut > 0 else "")
     return result
 
 

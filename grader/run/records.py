@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 MAX_FRAME_BYTES = 32_000_000
 REQUEST_BYTES = 2048  # a request to the nursery: test files' paths, each ended by zeros
-MAX_PRINTED = 2000  # characters kept for each test
+MAX_PRINTED = 2000  # bytes kept for each test
 Text = Annotated[str, Meta(max_length=4000)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 Shape = Annotated[list[Count], Meta(max_length=8)]
@@ -109,7 +109,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     observations: list[Observation] = []
     failure: Failure | None = None
     printed: Text = ""
-    printed_length: int = 0
+    unprinted: int = 0  # how many more bytes there were
     device: Text = ""
     trace: list[Made] = []
     steps: list[Step] = []

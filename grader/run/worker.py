@@ -3,7 +3,7 @@
 import io
 import sys
 import warnings
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import pytest
 from msgspec.structs import replace
@@ -18,18 +18,23 @@ from grader.run.trace import StepRecorder, Tracer
 ERROR = pytest.StashKey[BaseException]()
 
 
-class Printed(io.TextIOBase):
+class Printed(io.RawIOBase):
     """Keeps the start of what is printed, and only counts the rest."""
 
-    encoding = "utf-8"
-    text = ""
+    start = b""
     length = 0
 
-    def write(self, text: str) -> int:
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
         if self.length < MAX_PRINTED:
-            self.text += text[: MAX_PRINTED - self.length].encode(errors="replace").decode()
-        self.length += len(text)
-        return len(text)
+            self.start += bytes(data[: MAX_PRINTED - self.length])
+        self.length += len(data)
+        return len(data)
+
+    def close(self) -> None:
+        """Stay open: code may wrap this again, or keep it from one test to the next."""
 
 
 class NoKeyboard(io.TextIOBase):
@@ -84,7 +89,8 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
         bench.watcher = tracer = Tracer(job, observer)
         outcome.trace = tracer.made
 
-    sys.stdout = sys.stderr = printed = Printed()
+    printed = Printed()
+    sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
     item.add_marker(pytest.mark.timeout(job.time_limit))
     try:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
@@ -93,6 +99,7 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
     if ERROR in item.stash:
         outcome.failure = describe(item.stash[ERROR], job)
         del item.stash[ERROR]
-    outcome.printed, outcome.printed_length = printed.text, printed.length
+    outcome.printed = printed.start.decode(errors="replace")
+    outcome.unprinted = printed.length - len(printed.start)
     outcome.device = bench.device
     return outcome
