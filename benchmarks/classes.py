@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -18,7 +19,8 @@ from nbclient import NotebookClient
 from grader.course.katas import Course, Kata
 from grader.course.source import parse
 
-CLASS_SIZE = 12  # for the comparison, in which nbgrader takes seconds for each notebook
+CLASS_SIZE = 100
+SAMPLE = 6  # the students that nbgrader grades. It takes seconds for each notebook, alike for all.
 BIN = Path(sys.executable).parent
 
 
@@ -67,26 +69,29 @@ def against_nbgrader(course: Course, katas: list[Kata]) -> Iterator[str]:
     run(root, "kata", "class", "release", "--ex", "01-07", "--format", "nbgrader", "--out", "nb")
     run(root / "nb", "nbgrader", "generate_assignment", "katas")
     for student in range(CLASS_SIZE):
-        folder = root / f"nb/submitted/s{student}/katas"
-        shutil.copytree(root / "nb/release/katas", folder)
+        folder = root / f"everyone/s{student}/katas"
+        shutil.copytree(root / "nb/release/katas", folder, ignore=shutil.ignore_patterns("*.zip"))
         for kata in katas:
             path = folder / f"{kata.name}.ipynb"
             nbformat.write(fill_in(path, attempt(kata, student)), path)
+        if student < SAMPLE:
+            shutil.copytree(folder, root / f"nb/submitted/s{student}/katas")
+            shutil.copytree(folder, root / f"sample/s{student}/katas")
 
-    theirs, _ = run(root / "nb", "nbgrader", "autograde", "katas")
+    theirs = run(root / "nb", "nbgrader", "autograde", "katas")[0] / SAMPLE / len(katas)
     run(root / "nb", "nbgrader", "export")
-    seed = (root / "nb/katas/katas/seed").read_text()
-    grade = "class", "grade", "nb/submitted", "--ex", "01-07", "--out", "out", "--seed", seed
-    ours, _ = run(root, "kata", *grade)
-
     exported = csv.DictReader((root / "nb/grades.csv").read_text().splitlines())
     their_scores = {row["student_id"]: round(float(row["score"]), 2) for row in exported}
-    students = json.loads((root / "out/results.json").read_text())["students"]
-    same = sum(their_scores[s["id"]] == round(s["score"], 2) for s in students)
-    jobs = CLASS_SIZE * len(katas)
-    yield f"{CLASS_SIZE} students, {len(katas)} notebooks each. Scores agree for {same}."
-    yield f"nbgrader autograde  {theirs:6.1f} s  {1000 * theirs / jobs:6.0f} ms a notebook"
-    yield f"kata class grade    {ours:6.1f} s  {1000 * ours / jobs:6.0f} ms ({theirs / ours:.0f}x)"
+    yield f"Wall time for each of a student's {len(katas)} notebooks, with nothing cached."
+    yield f"nbgrader autograde, {SAMPLE:3} students  {1000 * theirs:5.0f} ms"
+    options = "--ex", "01-07", "--seed", (root / "nb/katas/katas/seed").read_text(), "--out"
+    for name, size in ("sample", SAMPLE), ("everyone", CLASS_SIZE):
+        ours = run(root, "kata", "class", "grade", name, *options, f"{name}-out")[0]
+        ours /= size * len(katas)
+        students = json.loads((root / f"{name}-out/results.json").read_text())["students"]
+        same = sum(their_scores.get(s["id"]) == round(s["score"], 2) for s in students)
+        figures = f"{1000 * ours:5.0f} ms  {theirs / ours:3.0f}x"
+        yield f"kata class grade,   {size:3} students  {figures}  same score for {same} of {SAMPLE}"
 
 
 def scale(course: Course, katas: list[Kata]) -> Iterator[str]:
@@ -114,7 +119,7 @@ def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
         client = NotebookClient(book, resources={"metadata": {"path": path.parent}})
         last = max(i for i, cell in enumerate(book.cells) if cell.id.startswith("test-"))
         samples = []
-        with client.setup_kernel():
+        with client.setup_kernel(stderr=subprocess.DEVNULL):
             for index, cell in enumerate(book.cells):
                 client.execute_cell(cell, index)
             for edit in range(9):
