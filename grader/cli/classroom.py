@@ -97,8 +97,8 @@ def grade(
         content, filled, remarks = sheets.fill(sheet, ledger)
         replace_with_backup(out / "upload.csv", content, out / "backups")
         notices += remarks
-        scale = f", out of {sheet.maximum}" if sheet.maximum else ""
-        written.append(f"{out / 'upload.csv'}: your gradebook, with {filled} grades{scale}")
+        scale = f", each out of {sheet.maximum}" if sheet.maximum else ""
+        written.append(f"{out / 'upload.csv'}: your gradebook, filled in for {filled}{scale}")
     rows = write_reports(out, ledger, katas, seed, notices)
     if book:
         written.append(f"{database}: scores of {book.write(ledger, out / 'backups')} students")
@@ -107,7 +107,7 @@ def grade(
     tally = ", ".join(
         f"{count} {status.replace('_', ' ')}" for status, count in counts.most_common()
     )
-    print(f"{len(rows)} students: {tally}. {len(rows) - batch.regraded} unchanged since last time.")
+    print(f"Students: {tally}. {len(rows) - batch.regraded} unchanged since last time.")
     held = [f"{r.label}: {r.concern}" for r in rows if r.status not in ("graded", "missing")]
     for notice in [*held, *notices][:10]:
         print(*terminal.wrap(notice[:300], "  "), sep="\n")

@@ -33,5 +33,7 @@ def pack() -> None:
     print(f"submission.zip holds your {len(work)} exercise files. Hand it in as it is.")
     found = statuses(course)
     for kata in course.assignment():
-        if found[kata] != "passed":
-            print(f"  Kata {kata.id} has not passed yet: it is {found[kata].replace('_', ' ')}.")
+        if found[kata] == "edited":
+            print(f"  Kata {kata.id} has changed since you last tested it.")
+        elif found[kata] != "passed":
+            print(f"  Kata {kata.id} is not green: {found[kata].replace('_', ' ')}.")
