@@ -2,7 +2,8 @@
 PYTHON ?= python3
 KATA := KATA_MAKE=1 .venv/bin/kata
 # Values go through the environment, so that the shell never reads them as code.
-export EX
+override TEXT := $(value TEXT)
+export EX TEXT FILE MODEL
 EX_OPTION = $(if $(EX),--ex "$$EX")
 
 .PHONY: test watch hint solution reset demo grade list pack FORCE
@@ -11,7 +12,8 @@ test watch hint solution reset: .venv/has-core
 	@$(KATA) $@ $(if $(EX),"$$EX") $(ARGS)
 
 demo: .venv/has-demo
-	@$(KATA) demo $(if $(EX),"$$EX") $(ARGS)
+	@$(KATA) demo $(if $(EX),"$$EX") $(if $(value TEXT),--text="$$TEXT") \
+		$(if $(FILE),--file="$$FILE") $(if $(MODEL),--model="$$MODEL") $(ARGS)
 
 grade: .venv/has-core
 	@$(KATA) grade $(EX_OPTION) $(ARGS)
@@ -28,7 +30,7 @@ endif
 	@$(PYTHON) scripts/bootstrap.py $*
 
 # For instructors and authors. A handout's Makefile ends above this line.
-.PHONY: release class setup stubs check bench
+.PHONY: release class setup stubs check check-models bench
 CODE := grader solutions tests demos scripts benchmarks
 SUBMISSIONS ?= submissions
 export OUT FORMAT SUBMISSIONS GRADEBOOK
@@ -51,7 +53,11 @@ check: .venv/has-dev
 	.venv/bin/ruff check $(CODE)
 	.venv/bin/ruff format --check $(CODE)
 	.venv/bin/mypy
-	.venv/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/grader
+	.venv/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/grader tests/references
+
+# Downloads about 2 GB of checkpoints.
+check-models: .venv/has-dev
+	.venv/bin/pytest -q -s tests/models
 
 bench: .venv/has-dev
 	.venv/bin/python -m benchmarks $(ARGS)

@@ -1,8 +1,11 @@
 """`kata demo`."""
 
+import ast
 import importlib.util
 import io
 import sys
+import warnings
+from typing import Any
 
 from grader.cli.learn import one_kata
 from grader.cli.screen import screen
@@ -10,6 +13,7 @@ from grader.course.katas import Course, Kata
 from grader.course.source import parse
 from grader.errors import KataError
 from grader.files import write_atomically
+from grader.judge.grader import Blocked
 from grader.judge.keys import PRACTICE_SEED, reference_job
 from grader.judge.slips import explain_failure
 from grader.practice import Practice
@@ -18,22 +22,33 @@ from grader.run.records import Job
 from grader.run.runner import Runner
 
 
-def demo(choices: list[str], reference: bool) -> int:
+def demo(choices: list[str], reference: bool, **options: Any) -> int:
     course, terminal = Course.here(), Terminal(*screen())
     kata = one_kata(course, choices)
     if not kata.demo_file.exists():
         raise KataError(f"Kata {kata.id} has no demo.")
-    if importlib.util.find_spec("matplotlib") is None:
-        raise KataError("Demos need matplotlib. Install this package again with its [demo] extra.")
+    if not all(map(importlib.util.find_spec, ["matplotlib", "huggingface_hub", "tokenizers"])):
+        raise KataError("Demos need more packages. Install this one again with its [demo] extra.")
+    options = {name: value for name, value in options.items() if value is not None}
+    script = parse(kata.demo_file.read_bytes())
+    accepted = {
+        arg.arg for arg in ast.walk(script.find("demo") or ast.Pass()) if isinstance(arg, ast.arg)
+    }
+    for name in options.keys() - accepted:
+        raise KataError(f"The demo of kata {kata.id} takes no --{name}.")
+    for name in script.imported_katas - course.katas.keys():
+        raise KataError(f"This demo also needs {name}, which this workspace does not have.")
+    also = course.imported_by(kata, script)
     if reference and not kata.solution_file.exists():
         raise KataError(f"This workspace comes without the solution to kata {kata.id}.")
 
     with Runner(course.root) as runner:
         grader = Practice(course.root, runner).grader()
         if reference:
-            return _perform(
-                kata, reference_job(course, kata, PRACTICE_SEED), terminal, "the reference"
-            )
+            job = reference_job(course, kata, PRACTICE_SEED)
+            others = {k.name: k.solution for one in also for k in [*course.prerequisites(one), one]}
+            job.sources = dict(sorted((others | job.sources).items()))
+            return _perform(kata, job, terminal, "the reference", options)
         submission = course.exercises()
         result = grader.grade(kata, submission)
         unfit = ("not_started", "unwritten", "syntax_error")
@@ -44,26 +59,30 @@ def demo(choices: list[str], reference: bool) -> int:
                 option = "ARGS=--reference" if terminal.make else "--reference"
                 print(f"Or see the reference's: {terminal.command('demo', kata.id)} {option}")
             return 1
-        job, borrowed = grader.job(kata, submission)
+        try:
+            job, borrowed = grader.job(kata, submission, also)
+        except Blocked as reason:
+            print(reason)
+            return 1
     if result.status != "passed":
         print(f"Kata {kata.id} is not green yet, so what follows may be wrong.\n")
     whose = "your code" + (f", on the reference's {', '.join(borrowed)}" if borrowed else "")
-    return _perform(kata, job, terminal, whose)
+    return _perform(kata, job, terminal, whose, options)
 
 
-def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str) -> int:
+def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str, options: dict[str, Any]) -> int:
     import torch
     from matplotlib.figure import Figure
 
     from grader.run import failures, loader, signals
 
     sys.path.insert(0, str(kata.root))
-    script = importlib.import_module(f"demos.{kata.demo_file.stem}")
     figure = Figure(figsize=(10, 4), layout="constrained")
     print(terminal.paint(f"{kata.id} {kata.title}", "1") + f", computed by {whose}\n")
     torch.manual_seed(0)
     try:
-        script.demo(loader.load(job.sources), figure)
+        exercise = loader.load(job.sources)  # first, since a demo may import earlier katas
+        importlib.import_module(f"demos.{kata.demo_file.stem}").demo(exercise, figure, **options)
     except KataError:
         raise
     except (Exception, signals.Missing) as error:
@@ -72,7 +91,8 @@ def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str) -> int:
         print("The demo stopped.", *terminal.wrap(message, "  "), sep="\n")
         return 1
     picture, path = io.BytesIO(), kata.root / "pictures" / f"{kata.name}.png"
-    figure.savefig(picture, format="png", dpi=110)
+    with warnings.catch_warnings(action="ignore"):  # of letters in the user's text that fonts lack
+        figure.savefig(picture, format="png", dpi=110)
     write_atomically(path, picture.getvalue())
     print(f"\nThe picture is in {path.relative_to(kata.root)}")
     return 0

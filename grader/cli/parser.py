@@ -49,6 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     add_for_kata("learn:reset", "start a kata again, keeping a backup of your file")
     demo = add_for_kata("demo:demo", "see your code at work, with a picture")
     demo.add_argument("--reference", action="store_true", help="run the reference instead")
+    demo.add_argument("--text", help="your own prompt or sentence, where a demo takes one")
+    demo.add_argument("--file", type=Path, help="your own picture, or text to train on")
+    demo.add_argument("--model", type=Path, metavar="DIR", help="a local copy of the checkpoint")
 
     grade = add("grade:grade", "score a folder of exercise files, on fresh inputs")
     grade.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: exercises/")

@@ -14,7 +14,7 @@ PYTEST_INI = """\
 [pytest]
 addopts = -p grader.plain_pytest
 testpaths = tests
-norecursedirs = grader private .*
+norecursedirs = grader private references models .*
 """
 
 

@@ -1,5 +1,6 @@
 """From a submission to a scored result, one kata at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -58,14 +59,20 @@ class Grader:
         except GraderFault as fault:
             return whole_kata(kata, "grader_error", "grader_error", str(fault))
 
-    def job(self, kata: Kata, submission: Submission) -> tuple[Job, list[str]]:
-        """The job for a file that parses, and the ids of the katas borrowed from the reference."""
+    def job(
+        self, kata: Kata, submission: Submission, also: Sequence[Kata] = ()
+    ) -> tuple[Job, list[str]]:
+        """The job for a file that parses, and the ids of the katas borrowed from the reference.
+
+        `also` are earlier katas to load although the file does not import them.
+        """
         own = parse(submission[kata.name])
         sources, borrowed = {kata.name: own}, []
         for later in reversed(self.course.katas.values()):
             if later.name not in sources:
                 continue
-            for earlier in self.course.imported_by(later, sources[later.name]):
+            imported = self.course.imported_by(later, sources[later.name])
+            for earlier in [*imported, *also]:
                 if earlier.name in sources:
                     continue
                 if self._passes(earlier, submission):

@@ -44,7 +44,9 @@ def test_task_after_a_crash_is_still_graded(grade):
 
 def test_prints_and_warnings_cost_nothing(grade):
     noise = "    import os, warnings; warnings.warn('w'); os.write(1, b'y' * 10**6)\n"
-    noise += "    import sys; sys.stdout.reconfigure(encoding='utf-8'); sys.stdout.buffer.write(b'z')\n"
+    noise += (
+        "    import sys; sys.stdout.reconfigure(encoding='utf-8'); sys.stdout.buffer.write(b'z')\n"
+    )
     result = grade("02", answer("02", (LAST_LINE, f"{noise}    print('x' * 10**7)\n{LAST_LINE}")))
     assert result.status == "passed"
     assert 100 < len(task(result, "scaled_scores").printed) < 2100

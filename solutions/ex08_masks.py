@@ -1,0 +1,101 @@
+"""Masks, and cross attention.
+
+So far every query has seen every key. Often it must not: a model that predicts the next token may
+not look ahead, and nobody should look at padding. A mask says what is allowed. It is a bool tensor
+that broadcasts to the scores [..., Tq, Tk], and True means "may attend".
+
+A causal mask lets each query see its own position and earlier ones. With fewer queries than keys,
+the queries are the last Tq positions, so the last query always sees every key. For Tq = 2, Tk = 3:
+
+    [[True, True, False],
+     [True, True, True ]]
+
+A padding mask hides the keys past each sequence's length. Its shape, [B, 1, 1, Tk], broadcasts over
+heads and queries. Two masks combine with &.
+
+A hidden key must get a weight of exactly 0, while the rest of its row still sums to 1. So the mask
+acts on the scores, before the softmax. Two cases need care:
+
+    float16 ends at 65504, so a constant such as -1e9 does not fit. torch.finfo knows the limits.
+    A row may allow no key at all. Its weights and context must be zeros, and all gradients finite.
+
+In self-attention, queries, keys and values come from one sequence. In cross attention the queries
+come from one and the keys and values from another, of another length. The layer is the same.
+
+The built-in softmax is allowed, and built-in attention is not.
+
+As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+
+Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.3. arxiv.org/abs/1706.03762
+"""
+
+import torch
+from torch import Tensor, nn
+
+from .ex02_scaling import scaled_scores
+from .ex04_heads import merge_heads, split_heads
+
+
+def causal_mask(n_queries: int, n_keys: int, device: torch.device | None = None) -> Tensor:
+    """-> [Tq, Tk], bool, on `device`. Tq is at most Tk."""
+    ### BEGIN SOLUTION
+    key_positions = torch.arange(n_keys, device=device)  # [Tk]
+    query_positions = key_positions[n_keys - n_queries :]  # [Tq]
+    return key_positions <= query_positions[:, None]
+    ### END SOLUTION
+
+
+def padding_mask(lengths: Tensor, n_keys: int) -> Tensor:
+    """lengths [B], integers from 0 to Tk -> [B, 1, 1, Tk], bool, on the device of lengths."""
+    ### BEGIN SOLUTION
+    key_positions = torch.arange(n_keys, device=lengths.device)  # [Tk]
+    return key_positions < lengths[:, None, None, None]
+    ### END SOLUTION
+
+
+def masked_attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """q [..., Tq, d], k [..., Tk, d], v [..., Tk, dv] -> (context, weights), as in kata 03.
+
+    With no mask, every key is allowed.
+    """
+    ### BEGIN SOLUTION
+    scores = scaled_scores(q, k)  # [..., Tq, Tk]
+    if mask is None:
+        weights = scores.softmax(dim=-1)
+    else:
+        # The lowest finite number and not -inf, which would turn a row with no key into NaN.
+        masked = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
+        weights = masked.softmax(dim=-1) * mask  # the product zeroes a row with no key
+    context = weights @ v  # [..., Tq, dv]
+    return context, weights
+    ### END SOLUTION
+
+
+class MaskedMultiHeadAttention(nn.Module):
+    """Kata 04's layer, with a mask, and with separate inputs for queries, keys and values."""
+
+    def __init__(self, d_model: int, n_heads: int) -> None:
+        """Create `w_q`, `w_k`, `w_v` and `w_o`: each an nn.Linear, D to D, with a bias."""
+        ### BEGIN SOLUTION
+        super().__init__()
+        self.n_heads = n_heads
+        self.w_q = nn.Linear(d_model, d_model)
+        self.w_k = nn.Linear(d_model, d_model)
+        self.w_v = nn.Linear(d_model, d_model)
+        self.w_o = nn.Linear(d_model, d_model)
+        ### END SOLUTION
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+        """q [B, Tq, D], k and v [B, Tk, D], not yet projected -> [B, Tq, D].
+
+        mask broadcasts to [B, H, Tq, Tk] as it is. Return the output alone.
+        """
+        ### BEGIN SOLUTION
+        queries = split_heads(self.w_q(q), self.n_heads)  # [B, H, Tq, d]
+        keys = split_heads(self.w_k(k), self.n_heads)  # [B, H, Tk, d]
+        values = split_heads(self.w_v(v), self.n_heads)  # [B, H, Tk, d]
+        context, _ = masked_attention(queries, keys, values, mask)  # [B, H, Tq, d]
+        return self.w_o(merge_heads(context))
+        ### END SOLUTION
