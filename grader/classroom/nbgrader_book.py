@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sysconfig
+import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,7 +54,8 @@ class Book:
 
         back_up(self._path, backups)
         name, written = self.assignment, 0
-        with self._open() as book:
+        # nbgrader's own queries set off SQLAlchemy warnings that nobody here can act on.
+        with warnings.catch_warnings(action="ignore"), self._open() as book:
             book.update_or_create_assignment(name)
             scales = {}
             for kata in self._katas:

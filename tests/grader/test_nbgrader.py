@@ -100,7 +100,7 @@ def test_nbgrader_and_our_grader_agree(workspace):
     lay_out(course, {"submitted/absent/ps0/ex02_scaling.py": ""})
 
     result = cli("class", "grade", "course/submitted", "--ex", "2-3", "--out", "out", cwd=workspace)
-    assert result.returncode == 0, result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     ours = {who: round(s["score"], 3) for who, s in students_in(workspace / "out").items()}
     assert ours == theirs | {"damaged": 20, "absent": 0}
     assert exported(course) == {"warns": 20, "partly": 15.333, "damaged": 20}
