@@ -8,21 +8,23 @@ fit it.
 
 V is the size of the vocabulary. Four things differ from kata 07's encoder.
 
-Positions are learned: a second embedding table, with a row for each position from 0. The two
-embeddings are simply added, with no scaling.
+Positions are learned: a second embedding table, with a row for each position from 0 to max_len - 1.
+No input runs past its end. The two embeddings are simply added, with no scaling.
 
     token rows [[1, 2], [3, 4]] + position rows [[10, 0], [0, 10]] = [[11, 2], [3, 14]]
 
 Attention is causal. Position t sees positions 0 to t alone, so one pass predicts every next token
 without any of them seeing its answer.
 
-Blocks are pre-norm, as in kata 09, so the stack needs one more norm at its end. There is no dropout.
+Blocks are pre-norm, as in kata 09, so the stack needs one more norm at its end. Each norm is a
+LayerNorm, yours or torch's, with the default eps. There is no dropout.
 
     h      = x + attention(norm1(x))        self-attention, with a causal mask
     output = h + ffn(norm2(h))
 
 The output layer is tied to the token embedding: both use one and the same parameter, [V, D]. A
-token's logit is then the dot product of the final vector with that token's own embedding.
+token's logit is then the dot product of the final vector with that token's own embedding. A copy
+would not do, since training would move the two apart. Return the logits raw, with no softmax.
 
 As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
 flow. Built-in attention is not allowed.
@@ -56,7 +58,7 @@ class Embeddings(nn.Module):
     """Says what each token is, and where."""
 
     def __init__(self, config: GPTConfig) -> None:
-        """Create `tokens` (vocab_size rows) and `positions` (max_len rows): each an nn.Embedding."""
+        """Create two nn.Embeddings of width D: `tokens` (V rows) and `positions` (max_len rows)."""
         ### BEGIN SOLUTION
         super().__init__()
         self.tokens = nn.Embedding(config.vocab_size, config.d_model)
