@@ -11,16 +11,22 @@ the queries are the last Tq positions, so the last query always sees every key. 
      [True, True, True ]]
 
 A padding mask hides the keys past each sequence's length. Its shape, [B, 1, 1, Tk], broadcasts over
-heads and queries. Two masks combine with &.
+heads and queries. Length 2 of Tk = 3 gives [True, True, False]. Two masks combine with &.
 
 A hidden key must get a weight of exactly 0, while the rest of its row still sums to 1. So the mask
-acts on the scores, before the softmax. Two cases need care:
+acts on the scores, before the softmax, by making the hidden ones hugely negative:
 
+    scores [0, 5, 0]    mask [True, False, True]    weights [0.5, 0, 0.5]
+
+Three cases need care:
+
+    Scores may be as far out as +-20,000, and the mask must still win.
     float16 ends at 65504, so a constant such as -1e9 does not fit. torch.finfo knows the limits.
     A row may allow no key at all. Its weights and context must be zeros, and all gradients finite.
 
 In self-attention, queries, keys and values come from one sequence. In cross attention the queries
 come from one and the keys and values from another, of another length. The layer is the same.
+A query with no key has a context of zeros, which goes through w_o like any other.
 
 The built-in softmax is allowed, and built-in attention is not.
 

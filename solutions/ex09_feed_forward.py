@@ -18,7 +18,7 @@ RMSNorm is LayerNorm without the mean and without the bias. Over each token's D 
     x / sqrt(mean(x^2) + eps) * weight        [3, 4] -> [0.849, 1.131]
 
 In float16, 300^2 is already infinite. So normalise in float32, return to x's dtype, and then apply
-the weight.
+the weight. (Input in float64 may be normalised in either float32 or float64.)
 
 Pre-norm moves the norm from after the residual sum to the sublayer's input. The residual path then
 runs untouched from the first block to the last, which keeps deep stacks easy to train:
