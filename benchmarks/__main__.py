@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import classes, verdicts
+from benchmarks import classes, generation, verdicts
 from grader.course.katas import Course
 from grader.course.workspace import copy_course
 
@@ -16,6 +16,7 @@ SUITES = {
     "notebook": classes.notebook,
     "nbgrader": classes.against_nbgrader,
     "scale": classes.scale,
+    "generation": generation.report,
 }
 
 

@@ -1,0 +1,133 @@
+"""The key-value cache.
+
+GPT writes one token at a time. Run on the whole text for each new token, it does nearly all of its
+work again: attention is causal, so nothing about an old token changes when a new one arrives. All
+that the new token needs from the old ones is their keys and values. So keep those, in one cache for
+each layer, and feed the model only the tokens that it has not yet seen.
+
+The first call, the prefill, reads the whole prompt. Each later call reads one new token, or a chunk
+of several. However a text is cut up, the logits must equal those of one full pass.
+
+With P tokens in the cache and T new ones, a layer does this:
+
+    1. project the new tokens alone, and split into heads      q, k, v: each [B, H, T, d]
+    2. append k and v to the cache, and get all of them back   each [B, H, P + T, d]
+    3. attend causally                                         scores [B, H, T, P + T]
+    4. merge the heads, and apply w_o                          [B, T, D]
+
+The new tokens stand at positions P to P + T - 1. That matters for their position embeddings, and
+for the mask: each sees the whole cache, itself, and the new tokens before it. For P = 2 and T = 2:
+
+                  cached        new
+    position 2: [[True, True,   True, False],
+    position 3:  [True, True,   True, True ]]
+
+For 100 new tokens after a prompt of 100, a layer then projects 199 tokens instead of 14,950.
+
+There is one more saving. The output layer is the largest matrix in GPT-2, and choosing the next
+token takes only the last position's logits. So when generating, only that position goes through it.
+
+The cache adds no parameters, so kata 11's weights fit as they are. There is no padding, and a text
+never grows past max_len. Built-in attention is not allowed.
+
+As always: leave the input tensors unchanged, keep their dtype and device, and let gradients flow,
+through the cache too. The caches themselves are changed in place.
+
+Paper: Pope et al. 2022, "Efficiently Scaling Transformer Inference". arxiv.org/abs/2211.05102
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .ex04_heads import merge_heads, split_heads
+from .ex08_masks import MaskedMultiHeadAttention, causal_mask, masked_attention
+from .ex11_gpt import GPT, GPTConfig
+
+
+class KVCache:
+    """One layer's keys and values, for all the tokens so far."""
+
+    length: int
+
+    def __init__(self) -> None:
+        """Start empty. `length`, an attribute or a property, is the number of tokens held."""
+        ### BEGIN SOLUTION
+        self.length = 0
+        self.held: tuple[Tensor, Tensor] | None = None
+        ### END SOLUTION
+
+    def append(self, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        """New k and v [B, H, T, d] -> (all keys, all values), [B, H, P + T, d], oldest first."""
+        ### BEGIN SOLUTION
+        if self.held is not None:
+            old_k, old_v = self.held  # each [B, H, P, d]
+            k, v = torch.cat([old_k, k], dim=2), torch.cat([old_v, v], dim=2)
+        self.held = k, v
+        self.length = k.shape[2]
+        return k, v
+        ### END SOLUTION
+
+
+def cached_attention(
+    layer: MaskedMultiHeadAttention, n_heads: int, x: Tensor, cache: KVCache
+) -> Tensor:
+    """Causal self-attention for the new tokens: x [B, T, D] -> [B, T, D].
+
+    Use the layer's `w_q`, `w_k`, `w_v` and `w_o`. Its own forward knows nothing of the cache.
+    """
+    ### BEGIN SOLUTION
+    q = split_heads(layer.w_q(x), n_heads)  # [B, H, T, d]
+    k = split_heads(layer.w_k(x), n_heads)
+    v = split_heads(layer.w_v(x), n_heads)
+    keys, values = cache.append(k, v)  # each [B, H, P + T, d]
+    T = x.shape[1]
+    mask = causal_mask(T, cache.length, x.device) if T > 1 else None  # one new token sees all
+    context, _ = masked_attention(q, keys, values, mask)  # [B, H, T, d]
+    return layer.w_o(merge_heads(context))
+    ### END SOLUTION
+
+
+class CachedGPT(GPT):
+    """Kata 11's GPT, with a second way to run. Its forward is still the full pass."""
+
+    def __init__(self, config: GPTConfig) -> None:
+        """Let GPT create every layer. Keep whatever else `step` needs."""
+        ### BEGIN SOLUTION
+        super().__init__(config)
+        self.n_heads = config.n_heads
+        ### END SOLUTION
+
+    def step(self, tokens: Tensor, caches: list[KVCache], last_only: bool = False) -> Tensor:
+        """New tokens [B, T], and a cache for each block, in order -> their logits [B, T, V].
+
+        With last_only, the last position alone goes through `output`, which gives [B, 1, V].
+        """
+        ### BEGIN SOLUTION
+        embedded = self.embeddings(tokens, start=caches[0].length)  # [B, T, D]
+        x = embedded
+        block: Any  # a GPTBlock, which a ModuleList cannot tell a type checker
+        for block, cache in zip(self.blocks, caches, strict=True):
+            x = x + cached_attention(block.attention, self.n_heads, block.norm1(x), cache)
+            x = x + block.ffn(block.norm2(x))
+        if last_only:
+            x = x[:, -1:]  # [B, 1, D]
+        return self.output(self.final_norm(x))
+        ### END SOLUTION
+
+
+@torch.no_grad()
+def generate(model: CachedGPT, prompt: Tensor, n_new: int) -> Tensor:
+    """prompt [B, T] -> [B, T + n_new]: the prompt, and then always the likeliest next token.
+
+    Run the model through `step`, with last_only, and give it no token twice. n_new may be 0.
+    """
+    ### BEGIN SOLUTION
+    caches = [KVCache() for _ in model.blocks]
+    pieces = [prompt]
+    for _ in range(n_new):
+        logits = model.step(pieces[-1], caches, last_only=True)  # [B, 1, V]
+        pieces.append(logits.argmax(dim=-1))  # [B, 1]
+    return torch.cat(pieces, dim=1)
+    ### END SOLUTION
