@@ -15,14 +15,12 @@ def verify(choices: list[str], seeds: int) -> int:
     with Runner(course.root) as runner:
         for kata in course.select(choices or ["all"]):
             faults = list(checks.faults_of_form(kata))
-            for seed in range(seeds):
-                grader = Grader(course, runner, Store(), seed)
-                try:
-                    faults += [f"seed {seed}: {f}" for f in checks.faults_of_scoring(grader, kata)]
-                    if seed == 0:
-                        faults += checks.faults_of_messages(grader, kata)
-                except GraderFault as fault:
-                    faults.append(f"seed {seed}: {fault}")
+            grader = Grader(course, runner, Store())
+            try:
+                faults += checks.faults_of_messages(grader, kata)
+                faults += checks.faults_of_scoring(grader, kata, seeds)
+            except GraderFault as fault:
+                faults.append(str(fault))
             counts = f"{len(kata.catalogue.mistake)} mistakes, {len(kata.catalogue.right)} right"
             verdict = f"{len(faults)} faults" if faults else "sound"
             print(f"{kata.name}: {verdict} ({counts} answers, {seeds} seeds)", flush=True)

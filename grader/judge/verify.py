@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from grader.course.katas import Kata
+from grader.errors import GraderFault
 from grader.judge.compare import first_problem
 from grader.judge.grader import Grader
 from grader.judge.keys import reference_job
 from grader.judge.results import KataResult
+from grader.judge.store import Store
 
 MIN_MISTAKES = 8
 MIN_RIGHT = 2
@@ -26,18 +30,33 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
             yield f"{task} needs {HINTS} hints"
 
 
-def faults_of_scoring(grader: Grader, kata: Kata) -> Iterator[str]:
-    """At the grader's seed, no right answer may fail and no known mistake may pass."""
-    key = grader.key(kata)
-    job, rights = reference_job(grader.course, kata, grader.seed), kata.catalogue.right
-    runs = grader.runner.run_variants(job, [right.apply(kata.solution) for right in rights])
-    for right, run in zip(rights, runs, strict=True):
-        if any(first_problem(key.expected[test], run[test]) for test in run):
-            tasks = _grade(grader, kata, right.apply(kata.solution)).tasks
-            yield f"right answer '{right.name}' fails: {' '.join(task.message for task in tasks)}"
-    for mistake in key.mistakes:
-        if not mistake.symptoms:
-            yield f"mistake '{mistake.name}' passes"
+def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[str]:
+    """At each seed, no right answer may fail and no known mistake may pass."""
+    rights, mistakes = kata.catalogue.right, kata.catalogue.mistake
+    sources = [variant.apply(kata.solution) for variant in [*mistakes, *rights]]
+    known = grader.key(kata)
+    # One failing test is enough, so each mistake first tries the one that caught it before.
+    likely = [list(mistake.symptoms)[:1] or list(known.expected) for mistake in known.mistakes]
+    tests = [*likely, *[list(known.expected)] * len(rights)]
+    only = [f"{number}/{test}" for number, own in enumerate(tests) for test in own]
+
+    for seed in range(seeds):
+        seeded = Grader(grader.course, grader.runner, Store(), seed)
+        job = replace(reference_job(grader.course, kata, seed), only=only)
+        try:
+            expected = seeded.key(kata).expected
+        except GraderFault as fault:
+            yield f"seed {seed}: {fault}"
+            continue
+        runs = grader.runner.run_variants(job, sources)
+        for variant, source, run in zip([*mistakes, *rights], sources, runs, strict=True):
+            fails = any(first_problem(expected[test], run[test]) for test in run)
+            if variant in rights and fails:
+                why = " ".join(task.message for task in _grade(seeded, kata, source).tasks)
+                yield f"seed {seed}: right answer '{variant.name}' fails: {why}"
+            elif variant in mistakes and not fails:
+                if _grade(seeded, kata, source).status == "passed":
+                    yield f"seed {seed}: mistake '{variant.name}' passes"
 
 
 def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:

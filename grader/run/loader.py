@@ -1,7 +1,8 @@
 """Making modules from a job's sources. Nothing is read from disk, so nothing can be stale."""
 
+import functools
 import sys
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from grader.run.signals import Missing
@@ -33,8 +34,13 @@ def load(sources: dict[str, str], folder: str = PACKAGE) -> Exercise:
         module.__package__, module.__file__ = PACKAGE, f"{folder}/{name}.py"
         sys.modules[module.__name__] = sys.modules[name] = module
         setattr(package, name, module)
-        exec(compile(source, module.__file__, "exec"), vars(module))
+        exec(_compiled(source, module.__file__), vars(module))
     return Exercise(module)
+
+
+@functools.cache
+def _compiled(source: str, file: str) -> CodeType:
+    return compile(source, file, "exec")
 
 
 def kata_of(frame: FrameType) -> str:

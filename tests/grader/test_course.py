@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import COURSE, ROOT
+from support import COURSE, ROOT, cli
 
 from grader.course.source import parse
 from grader.course.stubs import ANSWER, make_stub
@@ -87,3 +87,13 @@ def test_leading_zero_is_not_octal(tmp_path):
 def test_unknown_choice_lists_the_katas(choice):
     with pytest.raises(KataError, match="03  softmax"):
         COURSE.select([choice])
+
+
+def test_verify_notices_an_unsound_kata(workspace):
+    with (workspace / "solutions/catalogue/02_scaling.toml").open("a") as catalogue:
+        catalogue.write('[[mistake]]\nname = "harmless"\nmessage = "m"\ncode = "x = 1"\n')
+        catalogue.write('[[right]]\nname = "wrong"\nedits = [["sqrt", "exp"]]\n')
+    result = cli("verify", "2", "--seeds", "2", cwd=workspace)
+    assert result.returncode == 1
+    assert "seed 1: mistake 'harmless' passes" in result.stdout
+    assert "seed 1: right answer 'wrong' fails" in result.stdout
