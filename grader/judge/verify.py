@@ -54,9 +54,8 @@ def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[st
             if variant in rights and fails:
                 why = " ".join(task.message for task in _grade(seeded, kata, source).tasks)
                 yield f"seed {seed}: right answer '{variant.name}' fails: {why}"
-            elif variant in mistakes and not fails:
-                if _grade(seeded, kata, source).status == "passed":
-                    yield f"seed {seed}: mistake '{variant.name}' passes"
+            elif variant in mistakes and not fails and not _grade(seeded, kata, source).message:
+                yield f"seed {seed}: mistake '{variant.name}' passes"
 
 
 def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:
