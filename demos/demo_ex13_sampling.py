@@ -10,8 +10,8 @@ from demos.gpt2_weights import REPOSITORY, encode_prompt, load_gpt2, show_text
 from demos.hub import Checkpoint
 from exercises.ex11_gpt import GPT, GPTConfig
 
-TEXT = "My favourite thing about the sea is"
-N_NEW, K, P = 24, 40, 0.9
+TEXT = "The best way to learn mathematics is"
+N_NEW, K, P = 20, 40, 0.9
 SETTINGS: dict[str, dict[str, float]] = {
     "greedy": {"temperature": 0},
     "temperature 0.7": {"temperature": 0.7},
@@ -48,7 +48,8 @@ def demo(ex: Any, figure: Figure, text: str = TEXT, model: Path | None = None) -
         possible = sorted(probs[probs > 0].tolist(), reverse=True)
         end = {"marker": "o", "markevery": [-1]} if name.startswith("top") else {"linestyle": ":"}
         left.loglog(range(1, len(possible) + 1), possible, label=name, **end)
-    left.set(title="The first new token", xlabel="rank", ylabel="probability", ylim=(1e-7, 1))
+    left.set(xlabel="rank", ylabel="probability", ylim=(1e-7, 1))
+    left.set_title("The first new token. Filters stop at the dots")
     left.legend()
 
     sizes = (ex.top_p(plain, P) > 0).sum(1).tolist()
