@@ -56,5 +56,6 @@ def demo(ex: Any, figure: Figure, text: str = TEXT, model: Path | None = None) -
     right.axhline(K, color="C3", label=f"top-k {K}")
     right.semilogy(range(1, N_NEW + 1), sizes, "o-", color="C4", label=f"top-p {P}")
     right.set(title="Top-p adapts to how sure the model is", xlabel="step", ylabel="tokens kept")
+    right.set_xticks(range(0, N_NEW + 1, 5))
     right.legend()
     print(f"\nIn that last text, top-p chose among {min(sizes):,} to {max(sizes):,} tokens a step.")
