@@ -75,7 +75,12 @@ def _unwrap(value: Any, on_cpu: list[Tensor]) -> Any:
 def _wrap(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(map(_wrap, value))
-    return SimulatedTensor(value) if isinstance(value, Tensor) else value
+    if not isinstance(value, Tensor):
+        return value
+    if torch.is_inference_mode_enabled() and not value.is_inference():
+        with torch.inference_mode(False):  # a view of an ordinary tensor stays ordinary
+            return SimulatedTensor(value)
+    return SimulatedTensor(value)
 
 
 def _refuse_mixed_devices(op: Any, args: Any, on_cpu: list[Tensor]) -> None:

@@ -1,0 +1,89 @@
+"""Feed-forward and norm variants.
+
+Since 2017 the block has changed in four small ways, and nearly every later model uses some of them.
+
+GELU is a smooth ReLU: it scales x by the chance that a standard normal number is below x. BERT uses
+the exact form, and GPT-2 an approximation with tanh:
+
+    exact:  0.5 * x * (1 + erf(x / sqrt(2)))                                 gelu(1) = 0.84134
+    tanh:   0.5 * x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))        gelu(1) = 0.84119
+
+SwiGLU, as in Llama, has two layers going up. One is a gate, which decides entry by entry how much
+of the other gets through:
+
+    w_down(silu(w_gate(x)) * w_up(x))        where silu(z) = z * sigmoid(z)
+
+RMSNorm is LayerNorm without the mean and without the bias. Over each token's D numbers:
+
+    x / sqrt(mean(x^2) + eps) * weight        [3, 4] -> [0.849, 1.131]
+
+In float16, 300^2 is already infinite. So normalise in float32, return to x's dtype, and then apply
+the weight. (Input in float64 may be normalised in either float32 or float64.)
+
+Pre-norm moves the norm from after the residual sum to the sublayer's input. The residual path then
+runs untouched from the first block to the last, which keeps deep stacks easy to train:
+
+    x + sublayer(norm(x))
+
+Do not use the built-in GELU or norms. torch.erf, tanh, sigmoid and silu are fine.
+
+As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+
+Papers: GELU, arxiv.org/abs/1606.08415. SwiGLU, arxiv.org/abs/2002.05202. RMSNorm,
+arxiv.org/abs/1910.07467. Pre-norm, arxiv.org/abs/2002.04745
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+
+def gelu(x: Tensor, approximate: bool = False) -> Tensor:
+    """x [...] -> [...]. The exact form, or the tanh form if `approximate`."""
+    raise NotImplementedError  # Replace this with your code.
+
+
+class SwiGLU(nn.Module):
+    """A gated feed-forward network."""
+
+    def __init__(self, d_model: int, hidden_dim: int) -> None:
+        """Create `w_gate` and `w_up` (D to hidden_dim) and `w_down` (back), all without biases."""
+        raise NotImplementedError  # Replace this with your code.
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x [..., D] -> [..., D]."""
+        raise NotImplementedError  # Replace this with your code.
+
+
+class RMSNorm(nn.Module):
+    """Divides each token by its root mean square."""
+
+    def __init__(self, d_model: int, eps: float = 1e-6) -> None:
+        """Create the parameter `weight` [D], starting as ones."""
+        raise NotImplementedError  # Replace this with your code.
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x [..., D] -> [..., D]. x has the dtype of `weight`."""
+        raise NotImplementedError  # Replace this with your code.
+
+
+def pre_norm(
+    x: Tensor, norm: Callable[[Tensor], Tensor], sublayer: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """One pre-norm residual step: x [..., D] -> [..., D]."""
+    raise NotImplementedError  # Replace this with your code.
+
+
+class FeedForward(nn.Module):
+    """Supplied: the feed-forward network of GPT-2, BERT and ViT, on your gelu."""
+
+    def __init__(self, d_model: int, hidden_dim: int, approximate: bool = False) -> None:
+        super().__init__()
+        self.approximate = approximate
+        self.up = nn.Linear(d_model, hidden_dim)
+        self.down = nn.Linear(hidden_dim, d_model)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x [..., D] -> [..., D]."""
+        return self.down(gelu(self.up(x), self.approximate))
