@@ -80,7 +80,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if under_test := item.stash.get(UNDER_TEST, None):
         if under_test.session is None:
             pytest.fail(under_test.result.message, pytrace=False)
-        observer = Observer(under_test.session.job.seed, item.name)
+        observer = Observer(under_test.session.job, item.name)
         item.stash[BENCH] = Bench(under_test.session, observer)
 
 

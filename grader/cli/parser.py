@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     add("workspace:stubs", "regenerate the unedited stubs from solutions/ (for authors)")
     verify = add_for_kata("verify:verify", "prove that katas are sound (for authors)")
     verify.add_argument("--seeds", type=int, default=1, help="how many seeds to try (default: 1)")
+    add_for_kata(
+        "mutate:mutate", "look for holes in the tests, by editing the answers (for authors)"
+    )
     return parser
 
 

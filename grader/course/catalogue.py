@@ -33,6 +33,7 @@ class Mistake(Variant, kw_only=True):
 
 class Catalogue(msgspec.Struct, forbid_unknown_fields=True):
     steps: dict[str, dict[str, str]] = {}  # function -> its variable, or "return" -> description
+    equivalent: dict[str, str] = {}  # a mechanical edit that changes nothing -> why
     mistake: list[Mistake] = []
     right: list[Variant] = []
 

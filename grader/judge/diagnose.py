@@ -93,6 +93,12 @@ class Doctor:
             return "returns_none", f"{expected.function}{where} returns None. Add a `return`."
         if expected.role == "fact":
             return "fact", expected.label
+        if expected.role == "cost" and (excess := problem.actual.excess):
+            blame = f"line {excess.line}, which makes a tensor of shape {excess.shape}"
+            text = (
+                f"{expected.label} It is {excess.times:.2f} times the limit, mostly from {blame}."
+            )
+            return "cost", text + show([excess.line])
         if expected.role == "parameters":
             return "parameters", patterns.describe_parameters(problem) + where
         if expected.role == "unchanged":

@@ -21,6 +21,7 @@ from grader.run.records import Failure, Job, Observation, Run
 from grader.run.runner import Runner
 
 PRACTICE_SEED = 0
+CHECKS = "fact", "cost"  # observations that must hold for the reference
 REFERENCE_TIME_LIMIT = 60.0
 
 
@@ -167,7 +168,7 @@ class LiveKey:
     def _reference(self) -> Run:
         run, kata = self._runner.run(self._job), self._kata
         for test, outcome in run.items():
-            false = [o.label for o in outcome.observations if o.role == "fact" and o.form != "True"]
+            false = [o.label for o in outcome.observations if o.role in CHECKS and o.form != "True"]
             if failure := outcome.failure:
                 false.append(f"{failure.type or failure.kind}: {failure.text}")
             if outcome.task not in kata.points:

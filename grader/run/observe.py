@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from grader.run.draw import Draw
+from grader.run.meter import Amount, Cost, Meter
 from grader.run.parameters import named_parameters
-from grader.run.records import Array, Observation
+from grader.run.records import Array, Excess, Job, Observation
 
 TOLERANCE = 2e-4
 HALF_TOLERANCE = 5e-2
@@ -24,9 +25,10 @@ def to_array(tensor: Tensor) -> Array:
 
 
 class Observer:
-    def __init__(self, seed: int, test: str) -> None:
+    def __init__(self, job: Job, test: str) -> None:
+        self._kata = job.kata
         self.observations: list[Observation] = []
-        self.draw = Draw(seed, test, self._parameters)
+        self.draw = Draw(job.seed, test, self._parameters)
         self.inputs: list[Tensor] = []  # those of the call in progress
         self._call = self._function = ""
 
@@ -95,6 +97,21 @@ class Observer:
     def fact(self, holds: object, otherwise: str) -> None:
         """Observe something that is true of right code. `otherwise` is what the learner reads."""
         self._add(label=otherwise, role="fact", form=str(bool(holds)))
+
+    def cost(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Cost:
+        """Call `function` without gradients, and count what it costs. See `within`."""
+        self._describe(function, args, kwargs)
+        with torch.no_grad(), Meter(self._kata) as meter:
+            result = function(*args, **kwargs)
+        self("the result", result)  # or code could be cheap just when it is being counted
+        return meter.cost()
+
+    def within(self, amount: Amount, limit: float, otherwise: str) -> None:
+        """Observe that a cost is at most `limit`. If not, the learner is also told the line."""
+        holds = amount.value <= limit
+        times = min(amount.value / max(limit, 1), 1e9)
+        excess = None if holds else Excess(times, amount.line, amount.shape[:8])
+        self._add(label=otherwise, role="cost", form=str(holds), excess=excess)
 
     def raises(
         self, kinds: Any, function: Callable[..., Any], *args: Any, otherwise: str, **kwargs: Any

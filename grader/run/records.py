@@ -49,11 +49,19 @@ class Array(Struct):
         return np.frombuffer(self.data, "<f8").reshape(self.shape)
 
 
+class Excess(Struct):
+    """How far a cost is over its limit, and where."""
+
+    times: Annotated[float, Meta(ge=0, le=1e9)]
+    line: Count
+    shape: Shape
+
+
 class Observation(Struct, kw_only=True, omit_defaults=True):
     """One value to compare. Only the reference's label, call and tolerance are ever used."""
 
     label: Text
-    role: Literal["value", "gradient", "fact", "unchanged", "parameters"] = "value"
+    role: Literal["value", "gradient", "fact", "unchanged", "parameters", "cost"] = "value"
     form: Text  # "a tensor", "a number", "None", "2 values", "True", ...
     array: Array | None = None
     dtype: Text = ""
@@ -63,6 +71,7 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     scale: float = 0.0  # differences are measured against at least this
     call: Text = ""  # such as `attention(q [2, 3], ...)`
     function: Text = ""  # such as `LayerNorm.forward`
+    excess: Excess | None = None
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):

@@ -87,7 +87,8 @@ class Runner:
             left = [test for test in tasks if test not in run]
             if accident and accident.failure:
                 for test in left:
-                    if accident.failure.loading or tasks[test] == accident.task:
+                    same_source = not job.variants or _variant(test) == _variant(accident.test)
+                    if (accident.failure.loading and same_source) or tasks[test] == accident.task:
                         run[test] = replace(accident, test=test, task=tasks[test], observations=[])
             if not (left := [test for test in left if test not in run]):
                 return run
@@ -217,6 +218,10 @@ def _pump(job: Job, worker: Worker, out: "queue.Queue[bytes]", wanted: threading
         while wanted.acquire() and (frame := read_frame(worker.results)):
             out.put(frame)
     out.put(b"")
+
+
+def _variant(test: str) -> str:
+    return test.partition("/")[0]
 
 
 def _decode(frame: bytes, test: str) -> Outcome | None:

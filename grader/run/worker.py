@@ -79,7 +79,7 @@ def work(job: Job, tests: dict[str, pytest.Item], results: BinaryIO) -> None:
 
 def _run_test(session: Session, item: pytest.Item) -> Outcome:
     job = session.job
-    observer = Observer(job.seed, item.name)
+    observer = Observer(job, item.name)
     bench = item.stash[BENCH] = Bench(session, observer)
     outcome = Outcome(test=item.name, observations=observer.observations)
     if job.steps is not None:
