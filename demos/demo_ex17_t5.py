@@ -26,7 +26,7 @@ def reply(t5: Any, ids: list[int], stop: int = END) -> list[int]:
     encoded = t5.encode(torch.tensor([ids]), length)
     said = [START]
     while said[-1] not in (END, stop) and len(said) <= MAX_REPLY:
-        said.append(int(t5.decode(torch.tensor([said]), length, encoded)[0, -1].argmax()))
+        said.append(int(t5.decode(torch.tensor([said]), encoded, length)[0, -1].argmax()))
     return said[1:]
 
 

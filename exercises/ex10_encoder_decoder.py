@@ -58,7 +58,7 @@ class EncoderLayer(nn.Module):
 
         self_attention    a MaskedMultiHeadAttention
         ffn               a relu_network
-        norm1, norm2      a LayerNorm each, with the default eps
+        norm1, norm2      a LayerNorm each, yours or torch's, default eps
         """
         raise NotImplementedError  # Replace this with your code.
 
@@ -75,7 +75,7 @@ class DecoderLayer(nn.Module):
 
         self_attention, cross_attention    a MaskedMultiHeadAttention each
         ffn                                a relu_network
-        norm1, norm2, norm3                a LayerNorm each, with the default eps
+        norm1, norm2, norm3                a LayerNorm each, yours or torch's, default eps
         """
         raise NotImplementedError  # Replace this with your code.
 

@@ -12,7 +12,7 @@ Padding may be any token, so only the lengths tell. With a length of 3:
     labels    8  2  -  -        so two predictions count
 
 The batch's loss is one average over all the predictions that count, so a long sequence weighs more
-than a short one. Equal logits for all V tokens give log V, where a new model should start.
+than a short one. Equal logits for all V tokens give log V, the loss of guessing blindly.
 
 Large steps early on can wreck a Transformer. So the learning rate warms up in a straight line from
 0 to its peak, and then falls along half a cosine to a floor. Steps count from 0:

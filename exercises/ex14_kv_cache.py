@@ -63,7 +63,8 @@ def cached_attention(
 ) -> Tensor:
     """Causal self-attention for the new tokens: x [B, T, D] -> [B, T, D].
 
-    Use the layer's `w_q`, `w_k`, `w_v` and `w_o`. Its own forward knows nothing of the cache.
+    Use the layer's `w_q`, `w_k`, `w_v` and `w_o`. Its own forward knows nothing of the cache,
+    and kata 08 did not say where it keeps its head count, so that is passed in.
     """
     raise NotImplementedError  # Replace this with your code.
 

@@ -30,7 +30,8 @@ Every GELU is the exact form, every LayerNorm takes config.eps, and we leave dro
 
 Built-in attention is not allowed. The built-in cross-entropy is.
 
-As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
+flow. A LayerNorm may be yours or torch's.
 
 Paper: Devlin et al. 2018, "BERT", section 3.1. arxiv.org/abs/1810.04805
 """

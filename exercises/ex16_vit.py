@@ -26,8 +26,10 @@ After the last block, only the class token is read: logits = classifier(final_no
 GELU is the exact form, every LayerNorm takes config.eps, and we leave dropout out.
 
 Built-in attention is not allowed, nor is nn.functional.unfold (im2col), which cuts patches for you.
+Tensor.unfold is fine.
 
-As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
+flow. A LayerNorm may be yours or torch's.
 
 Paper: Dosovitskiy et al. 2020, "An Image is Worth 16x16 Words", section 3.1.
 arxiv.org/abs/2010.11929

@@ -25,7 +25,7 @@ runs untouched from the first block to the last, which keeps deep stacks easy to
 
     x + sublayer(norm(x))
 
-Do not use the built-in GELU or norms. torch.erf, tanh, sigmoid and silu are fine.
+Do not use the built-in GELU or norms. erf, tanh, sigmoid and nn.functional.silu are fine.
 
 As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
 

@@ -8,11 +8,11 @@ from the query:
 
 Buckets. Near offsets get a number each, and far ones share. First turn the offset into a distance:
 
-    bidirectional (the encoder): distance = |offset|, and each side has N = n_buckets / 2 buckets.
+    bidirectional (the encoder): distance = |offset|, and each side has N = n_buckets // 2 buckets.
         Offsets above 0 use the upper half: add N to their bucket.
     one-way (the decoder): distance = -offset, or 0 for a later key, and N = n_buckets.
 
-With E = N / 2, a distance up to and including E is its own bucket. Longer ones go in
+With E = N // 2, a distance up to and including E is its own bucket. Longer ones go in
 
     E + floor(E * log(distance / E) / log(max_distance / E)),  but at most N - 1
 
@@ -238,7 +238,7 @@ class T5(nn.Module):
         """Token ids source [B, S] -> memory [B, S, D]."""
         return self.encoder(self.shared(source), source_lengths)
 
-    def decode(self, target: Tensor, source_lengths: Tensor, memory: Tensor) -> Tensor:
+    def decode(self, target: Tensor, memory: Tensor, source_lengths: Tensor) -> Tensor:
         """Token ids target [B, T] -> the logits of each one's successor, [B, T, vocab_size]."""
         states = self.decoder(self.shared(target), source_lengths, memory)
         return dot_scores(states * states.shape[-1] ** -0.5, self.shared.weight)

@@ -21,7 +21,9 @@ def refuse_leaks(files: Mapping[str, bytes], hidden: list[Kata], given: list[Kat
         for name, data in files.items()
     }
     public = _squeezed("".join(kata.solution for kata in given))
+    stubs = {kata: _squeezed(kata.stub) for kata in hidden}
     for kata in hidden:
+        supplied = "".join(stub for other, stub in stubs.items() if other != kata)
         for task in kata.points:
             if not parse(kata.stub.encode()).unwritten_line(task):
                 raise KataError(
@@ -31,13 +33,15 @@ def refuse_leaks(files: Mapping[str, bytes], hidden: list[Kata], given: list[Kat
         for answer in ANSWER.finditer(kata.solution):
             lines = [_squeezed(line.partition("#")[0]) for line in answer["code"].splitlines()]
             lines = [line for line in lines if line and line not in public]
-            # The grader is the same whatever the answers are, so a line alone there is chance.
-            telling = [line.removeprefix("return") for line in lines if len(line) >= TELLING_LINE]
+            # One line alone is chance in the grader, and in code that another kata supplies.
+            long = [line.removeprefix("return") for line in lines if len(line) >= TELLING_LINE]
+            telling = [line for line in long if line not in supplied]
             for name, text in texts.items():
                 whole = len("".join(lines)) >= TELLING_ANSWER and all(n in text for n in lines)
                 if whole or (not name.startswith("grader/") and any(n in text for n in telling)):
                     raise KataError(
-                        f"Nothing was written: {name} holds code from the answer to kata {kata.id}."
+                        f"Nothing was written: {name} holds code from the answer to kata {kata.id}, "
+                        f"at line {kata.solution.count(chr(10), 0, answer.start()) + 2} of its solution."
                     )
 
 

@@ -5,6 +5,8 @@ import os
 import pytest
 from support import COURSE, ROOT, cli
 
+from grader.classroom.handout import program_files
+from grader.classroom.leaks import refuse_leaks
 from grader.course.source import parse
 from grader.course.stubs import ANSWER, make_stub
 from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
@@ -97,3 +99,13 @@ def test_verify_notices_an_unsound_kata(workspace):
     assert result.returncode == 1
     assert "seed 1: mistake 'harmless' passes" in result.stdout
     assert "seed 1: right answer 'wrong' fails" in result.stdout
+
+
+def test_whole_course_can_be_handed_out():
+    katas = list(COURSE.katas.values())
+    paths = [*ROOT.glob("tests/*.py"), *ROOT.glob("demos/*.py")]
+    files = {str(path.relative_to(ROOT)): path.read_bytes() for path in paths} | program_files()
+    files |= {f"exercises/{kata.name}.py": kata.stub.encode() for kata in katas}
+    refuse_leaks(files, hidden=katas, given=[])
+    with pytest.raises(KataError, match=r"notes\.txt holds code"):
+        refuse_leaks({"notes.txt": katas[2].solution.encode()}, hidden=katas, given=[])

@@ -25,7 +25,7 @@ def test_t5_small_matches_transformers():
 
     source, target = torch.tensor([ids * 6]), written.repeat(1, 6)  # past max_distance
     lengths = torch.tensor([source.shape[1]])
-    logits = ours.decode(target, lengths, ours.encode(source, lengths))
+    logits = ours.decode(target, ours.encode(source, lengths), lengths)
     gap = (logits - theirs(source, decoder_input_ids=target).logits).abs().max().item()
     print(f"{REPOSITORY}: largest logit difference {gap:.1e}")
     assert gap < 1e-3

@@ -43,5 +43,5 @@ def test_logits_match_transformers():
     lengths = torch.tensor([17, 1, 9])
     real = torch.arange(17) < lengths[:, None]
     expected = theirs(source, attention_mask=real.long(), decoder_input_ids=target).logits
-    logits = ours.decode(target, lengths, ours.encode(source, lengths))
+    logits = ours.decode(target, ours.encode(source, lengths), lengths)
     torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
