@@ -39,9 +39,10 @@ def refuse_leaks(files: Mapping[str, bytes], hidden: list[Kata], given: list[Kat
             for name, text in texts.items():
                 whole = len("".join(lines)) >= TELLING_ANSWER and all(n in text for n in lines)
                 if whole or (not name.startswith("grader/") and any(n in text for n in telling)):
+                    line = kata.solution.count("\n", 0, answer.start()) + 2
                     raise KataError(
-                        f"Nothing was written: {name} holds code from the answer to kata {kata.id}, "
-                        f"at line {kata.solution.count(chr(10), 0, answer.start()) + 2} of its solution."
+                        f"Nothing was written: {name} holds code from the answer "
+                        f"at solutions/{kata.name}.py:{line}."
                     )
 
 
