@@ -84,7 +84,7 @@ class Source:
         return None
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=256)
 def parse(content: bytes) -> Source:
     return Source(content)
 

@@ -24,6 +24,8 @@ def make_stub(solution: str) -> str:
     if "### BEGIN SOLUTION" in stub or "### END SOLUTION" in stub:
         raise GraderFault("A solution has a ### BEGIN or ### END SOLUTION without its partner.")
     stub = re.sub(r"\n{3,}(?=import |from )", "\n\n", _without_telling_imports(stub))
+    if "\nimport torch\n" not in f"\n{stub}":  # a learner will reach for it, even if we did not
+        stub = re.sub(r"(?m)^(?=from torch\b)", "import torch\n", stub, count=1)
     return re.sub(r"\n{4,}", "\n\n\n", stub)
 
 

@@ -29,6 +29,7 @@ def test_kata_is_sound(kata, runner):
 @each_kata
 def test_stub_gives_nothing_away(kata):
     assert "SOLUTION" not in kata.stub
+    assert "from torch" not in kata.stub or "\nimport torch\n" in kata.stub
     assert not parse(kata.stub.encode()).error
     told = kata.stub + str(kata.hints) + "".join(m.message for m in kata.catalogue.mistake)
     for block in ANSWER.finditer(kata.solution):
