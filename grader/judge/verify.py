@@ -69,7 +69,9 @@ def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:
         cause = next((task.cause for task in result.tasks if task.cause), mistake.name)
         if cause != mistake.name:
             yield f"mistake '{mistake.name}' is reported as '{cause}': {result.message}"
-    if not any(outcome.steps for outcome in grader.key(kata).steps.values()):
+    if kata.catalogue.steps and not any(
+        outcome.steps for outcome in grader.key(kata).steps.values()
+    ):
         yield "none of its named steps is ever reached"
     for function, variables in kata.catalogue.steps.items():
         name, _, path = function.rpartition(":")
