@@ -27,6 +27,7 @@ can flow.
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2. arxiv.org/abs/1706.03762
 """
 
+import torch
 from torch import Tensor, nn
 
 

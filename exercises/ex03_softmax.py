@@ -30,6 +30,7 @@ As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 Paper: Vaswani et al. 2017, "Attention Is All You Need", equation 1. arxiv.org/abs/1706.03762
 """
 
+import torch
 from torch import Tensor
 
 from .ex02_scaling import scaled_scores

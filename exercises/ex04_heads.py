@@ -28,6 +28,7 @@ As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.2. arxiv.org/abs/1706.03762
 """
 
+import torch
 from torch import Tensor, nn
 
 from .ex03_softmax import attention

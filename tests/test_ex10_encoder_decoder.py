@@ -132,8 +132,7 @@ def recite(ex, draw, observe, ends, limit, bos=2, eos=1, device="cpu"):
     source[range(len(ends)), ends] = eos
     lengths = draw.integers(1, 13, len(ends))
     model = Reciter(bos)
-    with torch.inference_mode():  # or the simulated device could not slice them in that mode
-        batch = source.to(device), lengths.to(device)
+    batch = source.to(device), lengths.to(device)
     observe.call(ex.greedy_decode, model, *batch, bos, eos, limit, gives="the tokens")
     return model
 

@@ -36,27 +36,32 @@ def mutants(solution: str) -> list[Mutant]:
         for offset in range(answer["code"].count("\n"))
     }
     found = []
-    for node in _code(ast.parse(solution)):
+    for node, context in _code(ast.parse(solution), None):
         if isinstance(node, ast.expr | ast.AugAssign) and node.lineno in answers:
             start = starts[node.lineno - 1] + node.col_offset
             end = starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
+            # A bare `1` could be any in the file, so say which.
+            is_bare = isinstance(getattr(node, "operand", node), ast.Constant)
+            place = f" in {ast.unparse(context)}" if is_bare and context else ""
             for changed in _edits(node):
                 new = ast.unparse(changed)
                 text = f"({new})" if isinstance(changed, ast.expr) else new
                 source = (
                     solution.encode()[:start].decode() + text + solution.encode()[end:].decode()
                 )
-                found.append(Mutant(node.lineno, f"{ast.unparse(node)} -> {new}", source))
+                found.append(Mutant(node.lineno, f"{ast.unparse(node)} -> {new}{place}", source))
     return sorted(found, key=lambda mutant: mutant.line)
 
 
-def _code(node: ast.AST) -> Iterator[ast.AST]:
-    """Every node but those that only word an error or state a type."""
-    yield node
+def _code(node: ast.AST, context: ast.AST | None) -> Iterator[tuple[ast.AST, ast.AST | None]]:
+    """Every node but those that only word an error or state a type, with what it is part of."""
+    yield node, context
+    if not isinstance(node, ast.keyword | ast.UnaryOp | ast.Slice | ast.Tuple):
+        context = node
     for field, value in ast.iter_fields(node):
         if not isinstance(node, ast.Raise) and field not in ("annotation", "returns"):
             for child in value if isinstance(value, list) else [value]:
-                yield from _code(child) if isinstance(child, ast.AST) else ()
+                yield from _code(child, context) if isinstance(child, ast.AST) else ()
 
 
 def _with(node: ast.AST, **fields: object) -> ast.AST:

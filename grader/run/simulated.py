@@ -17,6 +17,8 @@ DATA = vars(torch._C.TensorBase)["data"]
 aten = torch.ops.aten
 # CUDA lets these take their indices from the CPU.
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+# These only set a flag, which a wrapper would lose. So they do the work instead.
+LAZY = {aten._conj.default: aten._conj_physical.default, aten._neg_view.default: aten.neg.default}
 _registrations: list[torch.library.Library] = []  # a library unregisters when it is collected
 
 
@@ -106,7 +108,7 @@ def _run_on_cpu(op: Any, *args: Any, **kwargs: Any) -> Any:
         _refuse_mixed_devices(op, args, on_cpu)
     if (target := kwargs.get("device")) is not None:
         plain_kwargs["device"] = "cpu"
-    result = op(*plain_args, **plain_kwargs)
+    result = LAZY.get(op, op)(*plain_args, **plain_kwargs)
     if op._schema.is_mutable and isinstance(result, Tensor):
         written = kwargs["out"] if "out" in kwargs else args[0]
         if isinstance(written, SimulatedTensor) and _layout(written) != _layout(result):

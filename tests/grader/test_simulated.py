@@ -22,6 +22,8 @@ def assign(t):
 
 for f in [
     assign,
+    lambda t: torch.complex(t, t + 1) * torch.complex(t, t).conj(),
+    lambda t: torch.complex(t, t).conj().imag + 1,
     torch.inference_mode()(lambda t: (t[:, -1:] + 1)[0].t()),
     lambda t: t + torch.tensor([1, 2, 3, 4], device=t.device),
     lambda t: t + t.new_tensor([1.0]) + t.new_zeros(4) + torch.ones(4).to(t) + torch.tensor(2.0),

@@ -1,0 +1,75 @@
+"""Learning from preferences: RLHF and DPO.
+
+People find it easier to pick the better of two responses than to write a good one. These losses
+turn such picks into a better model, called the policy. A frozen copy of it is the reference.
+
+A response's log-probability is the sum over its tokens, not the mean. As in kata 12, the logits at
+position t predict the token at t + 1. With a prompt length of 2 and a whole length of 4:
+
+    tokens      7  3  5  8  0        the prompt is 7 3, the response 5 8, and the rest padding
+    predicts    -  5  8  -  -        so the log-softmax at positions 1 and 2 counts
+
+RLHF first trains a reward model, which gives each response a number. The chance that the chosen
+response wins is taken to be the sigmoid of its margin, so
+
+    reward loss = mean of -log sigmoid(chosen reward - rejected reward)
+
+Margins of 0 and -100 cost 0.693 and 100. But a sigmoid that small rounds to 0, so take the
+log of the sigmoid in one step. Torch's functions for that are allowed.
+
+PPO then samples responses, and takes a few steps towards those with high rewards. Here a whole
+response is one action. Write new, old and ref for its log-probability under the policy now, the
+policy that sampled it, and the reference:
+
+    penalised = reward - beta * (old - ref)       on average, old - ref is the KL divergence
+    advantage = penalised - its batch mean        not divided by the standard deviation
+    ratio     = exp(new - old)
+    PPO loss  = -mean of min(ratio * advantage, clipped ratio * advantage)
+
+The KL penalty keeps the policy near the reference, where the reward model can be trusted. It goes
+into the reward, as in InstructGPT, and is not a term of the loss, as in GRPO. The clipped ratio is
+held between 1 - clip and 1 + clip, so moving further gains nothing, but still can lose. With a
+clip of 0.2 and a ratio of 2, the min is 1.2 for an advantage of 1, and -2 for one of -1.
+
+DPO aims at the same policy with no reward model and no sampling. It uses the reward loss, and takes
+a response's reward to be beta * (new - ref).
+
+In PPO and DPO only the policy's new log-probabilities get a gradient: detach everything else. Each
+loss is a tensor with no axes. Logits, margins and log-probabilities may be 1000 in size. As always:
+leave the inputs unchanged, and keep their dtype and device.
+
+Papers: InstructGPT, arxiv.org/abs/2203.02155, section 3.5. PPO, arxiv.org/abs/1707.06347, section
+3. DPO, arxiv.org/abs/2305.18290, section 4.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+def sequence_log_prob(
+    logits: Tensor, tokens: Tensor, prompt_lengths: Tensor, lengths: Tensor
+) -> Tensor:
+    """logits [B, T, V], tokens [B, T], both lengths [B] -> each response's log-probability [B].
+
+    1 <= prompt_lengths <= lengths <= T. An empty response gets 0. Padding may be any token.
+    """
+    raise NotImplementedError  # Replace this with your code.
+
+
+def reward_loss(chosen: Tensor, rejected: Tensor) -> Tensor:
+    """The rewards of B pairs of responses, each [B] -> the loss. Both get gradients."""
+    raise NotImplementedError  # Replace this with your code.
+
+
+def ppo_loss(
+    new: Tensor, old: Tensor, ref: Tensor, rewards: Tensor, clip: float, beta: float
+) -> Tensor:
+    """Three log-probabilities and a reward for each of B responses, each [B] -> the loss."""
+    raise NotImplementedError  # Replace this with your code.
+
+
+def dpo_loss(
+    chosen: Tensor, rejected: Tensor, ref_chosen: Tensor, ref_rejected: Tensor, beta: float
+) -> Tensor:
+    """Log-probabilities of B pairs, under the policy and the reference, each [B] -> the loss."""
+    raise NotImplementedError  # Replace this with your code.
