@@ -13,6 +13,7 @@ from grader.course.workspace import copy_course
 
 SUITES = {
     "verdicts": verdicts.report,
+    "course": classes.whole_course,
     "notebook": classes.notebook,
     "nbgrader": classes.against_nbgrader,
     "scale": classes.scale,

@@ -34,19 +34,19 @@ def run(cwd: Path, program: str, *args: str) -> tuple[float, float]:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(1)
+                process.wait(1 if time.perf_counter() - started > 1 else 0.02)
     elapsed = time.perf_counter() - started
     if process.returncode:
         sys.exit((cwd / "bench.log").read_text())
     return elapsed, peak / 2**20
 
 
-def attempt(kata: Kata, student: int) -> str:
-    """Six in ten are right and the rest are known mistakes. No two students' files are the same."""
+def attempt(kata: Kata, student: int, right: float = 0.6) -> str:
+    """A share of them are right, and the rest are known mistakes. No two students' files are the same."""
     chance = random.Random(f"{kata.id} {student}")
     variants = [m for m in kata.catalogue.mistake if not m.code]
     source = (
-        kata.solution if chance.random() < 0.6 else chance.choice(variants).apply(kata.solution)
+        kata.solution if chance.random() < right else chance.choice(variants).apply(kata.solution)
     )
     return source.replace("### BEGIN SOLUTION", f"_student = {student}").replace("### END", "#")
 
@@ -96,16 +96,16 @@ def against_nbgrader(course: Course, katas: list[Kata]) -> Iterator[str]:
 
 def scale(course: Course, katas: list[Kata]) -> Iterator[str]:
     root, katas = course.root, core(course)
-    yield "students  seconds  ms a student and kata  peak MB  rerun, seconds"
-    for size in 100, 1000:
+    yield "students  right  seconds  ms a student and kata  peak MB  rerun, seconds"
+    for size, right in (100, 0.6), (200, 0.1), (1000, 0.6):
         for student in range(size):
             (folder := root / f"class{size}/s{student}").mkdir(parents=True)
             for kata in katas:
-                (folder / f"{kata.name}.py").write_text(attempt(kata, student))
+                (folder / f"{kata.name}.py").write_text(attempt(kata, student, right))
         grade = "class", "grade", f"class{size}", "--ex", "01-07", "--out", f"out{size}"
         (seconds, peak), (again, _) = run(root, "kata", *grade), run(root, "kata", *grade)
         each = 1000 * seconds / size / len(katas)
-        yield f"{size:8}  {seconds:7.1f}  {each:21.1f}  {peak:7.0f}  {again:14.1f}"
+        yield f"{size:8}  {right:5.0%}  {seconds:7.1f}  {each:21.1f}  {peak:7.0f}  {again:14.1f}"
 
 
 def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
@@ -131,3 +131,23 @@ def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
                 samples.append(1000 * (time.perf_counter() - started))
         times.append(f"{kata.id}: {statistics.median(samples):.0f}")
     yield "A notebook's check cell after an edit, median ms. " + ", ".join(times)
+
+
+def whole_course(course: Course, katas: list[Kata]) -> Iterator[str]:
+    """The commands that go through every kata."""
+    root = course.root
+    (root / "wrong").mkdir()
+    for kata in course.katas.values():
+        (root / "wrong" / f"{kata.name}.py").write_text(attempt(kata, 0, right=0))
+    yield f"Commands on all {len(course.katas)} katas, seconds."
+    for command in [
+        "--help",
+        "list",
+        "hint",
+        "grade exercises",
+        "grade solutions",
+        "grade wrong",
+        "class release --ex 01-07 --out seven",
+        "class release --out all",
+    ]:
+        yield f"{run(root, 'kata', *command.split())[0]:6.2f}  kata {command}"

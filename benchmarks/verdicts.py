@@ -10,12 +10,12 @@ from pathlib import Path
 
 from grader.course.katas import Course, Kata
 
-RUNS = 9
+RUNS = 5
 edits = itertools.count()
 
 
 def versions(kata: Kata) -> dict[str, str]:
-    """Right, a known mistake, and a mistake that only the step trace can explain."""
+    """Right, a known mistake, and a mistake that is in no catalogue."""
     last = list(kata.points)[-1]
     is_class = f"class {last}" in kata.solution
     target = f"{last}.forward" if is_class else last
@@ -28,23 +28,25 @@ def spoil(function):
 {target} = spoil({target})
 """
     known = kata.catalogue.mistake[0].apply(kata.solution)
-    return {"green": kata.solution, "known": known, "traced": kata.solution + spoil}
+    return {"green": kata.solution, "known": known, "unknown": kata.solution + spoil}
 
 
 def save(kata: Kata, source: str) -> None:
     kata.exercise_file.write_text(f"{source}\n# edit {next(edits)}\n")
 
 
-def median_ms(kata: Kata, source: str, wait: Callable[[], object], runs: int) -> float:
-    """From the save to the end of `wait`. A first, untimed run fills the caches."""
+def median_ms(
+    kata: Kata, source: str, wait: Callable[[], object], runs: int, first: int = 1
+) -> float:
+    """From the save to the end of `wait`. The `first` runs are not timed; they fill the caches."""
     times = []
-    for _ in range(runs + 1):
+    for _ in range(first + runs):
         time.sleep(0.1)
         started = time.perf_counter()
         save(kata, source)
         wait()
         times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times[1:])
+    return statistics.median(times[first:])
 
 
 def command(root: Path, *args: str, green: bool) -> Callable[[], None]:
@@ -56,7 +58,7 @@ def command(root: Path, *args: str, green: bool) -> Callable[[], None]:
     return run
 
 
-def watch_ms(kata: Kata, source: str) -> float:
+def watch_ms(kata: Kata, sources: list[str]) -> list[float]:
     args = [sys.executable, "-m", "grader", "watch", kata.id]
     pipe = subprocess.PIPE
     with subprocess.Popen(args, cwd=kata.root, stdin=pipe, stdout=pipe, text=True) as watch:
@@ -66,7 +68,7 @@ def watch_ms(kata: Kata, source: str) -> float:
             next(line for line in watch.stdout if line.startswith("Watching"))
 
         wait()
-        elapsed = median_ms(kata, source, wait, RUNS)
+        elapsed = [median_ms(kata, source, wait, RUNS) for source in sources]
         watch.communicate("q")
     return elapsed
 
@@ -75,20 +77,25 @@ def report(course: Course, katas: list[Kata]) -> Iterator[str]:
     root = course.root
     for kata in course.katas.values():
         save(kata, kata.solution)
-    yield "Save to verdict, median ms. Each ratio is against cold pytest on the green file."
-    yield f"{'':19}{'make test':^48}{'watch':>19}"
-    yield f"kata  cold pytest   {'green':>16}{'known':>16}{'traced':>16}{'green':>15}{'traced':>8}"
+    yield "Save to verdict, median ms. The ratio is cold pytest, green, to the slowest warm run."
+    yield "          cold             warm make test               watch"
+    yield "kata  pytest  make test  green  known  unknown  ratio  green  unknown"
+    ratios = []
     for kata in katas:
-        sources = versions(kata)
-        pytest = command(root, sys.executable, "-m", "pytest", str(kata.test_file), green=True)
-        cold = median_ms(kata, kata.solution, pytest, 3)
-        row = f"{kata.id:4}  {cold:11.0f}   "
-        for name, source in sources.items():
-            make = command(root, "make", "test", f"EX={kata.id}", green=name == "green")
-            warm = median_ms(kata, source, make, RUNS)
-            row += f"{warm:8.0f} ({cold / warm:4.1f}x)"
-        yield (
-            row
-            + f"{watch_ms(kata, sources['green']):15.0f}{watch_ms(kata, sources['traced']):8.0f}"
+        sources, make = versions(kata), ["make", "test", f"EX={kata.id}"]
+        green, known, unknown = (
+            median_ms(kata, source, command(root, *make, green=name == "green"), RUNS)
+            for name, source in sources.items()
         )
-        save(kata, kata.solution)
+        watched = watch_ms(kata, [sources["green"], sources["unknown"]])
+        pytest, cold = (
+            median_ms(kata, kata.solution, command(root, *args, green=True), runs=1, first=0)
+            for args in (
+                [sys.executable, "-m", "pytest", str(kata.test_file)],
+                [*make, "KATA_WARM=0"],
+            )
+        )
+        ratios.append(pytest / max(green, known, unknown))
+        warm = f"{green:6.0f} {known:6.0f} {unknown:8.0f} {ratios[-1]:5.1f}x"
+        yield f"{kata.id:4} {pytest:7.0f} {cold:10.0f} {warm} {watched[0]:6.0f} {watched[1]:8.0f}"
+    yield f"The median ratio is {statistics.median(ratios):.1f}x, and the lowest {min(ratios):.1f}x."

@@ -29,7 +29,8 @@ The tests count the work at T = 64, 128 and 256, and it must grow in a straight 
 [T, T] table, not even one row at a time, and never add up the past afresh. You may loop over
 positions, or over blocks of up to 64 tokens, but join the pieces once, at the end.
 
-"..." is any leading axes, or none. Built-in attention is not allowed. The built-in elu is.
+"..." is any leading axes, or none. Built-in attention is not allowed. The built-in elu is,
+and so is cumsum. It does no harm that phi rounds to 0 far below 0.
 
 As always: leave the inputs unchanged, the old state too, keep their dtype and device, and let
 gradients flow.

@@ -17,6 +17,7 @@ Dispatch. A token's output is the weighted sum of what its experts make of it. N
     output[n] = sum over slots s of weights[n, s] * expert number chosen[n, s], applied to x[n]
 
 The saving is real only if each expert runs on just the tokens that chose it, which may be none.
+An expert that nobody chose may be skipped, or run on an empty batch.
 The tests count your multiplications, and allow three times the work of k experts for each token.
 
 Balance. An expert that is chosen learns, and so is chosen more, until the others lie idle. A small

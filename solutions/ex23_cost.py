@@ -23,7 +23,8 @@ layer also has m biases. A router never has any. Around the matrices, there are:
 
 FLOPs. Count matrix products only, a multiplication and an addition being 2 FLOPs. So a weight costs
 2 FLOPs for each token that passes through it, tied or not. Lookups, biases, norms, activations and
-the softmax count as free. A tied or untied head runs on every new token.
+the softmax count as free. A tied or untied head runs on every new token. In a mixture, a token
+passes through the router and its top_k experts.
 
 Attention has two more products, which use no weights: the scores, and the weighted sum of values.
 Each costs 2 * d FLOPs for every query head and every pair of a query and a key. Only new tokens

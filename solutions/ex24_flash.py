@@ -29,7 +29,8 @@ Tq.) Skip the tiles that lie wholly in the future: that saves nearly half of the
 
 The tests count what you allocate. No new tensor may be larger than a few tiles, and only about a
 dozen tiles' worth may be alive at once. There is room for the result and each query's state. There
-is none for a row or column of tiles, a whole mask, or a copy of all of k or v. Slices are free.
+is none for a row or column of tiles, a whole mask, or a copy of all of k or v. Slices are free,
+and you may collect the result in pieces and join them at the end.
 
 Memory is counted without gradients, since autograd keeps every tile. The real kernel computes them
 again in its backward pass, and is fast because a tile fits in the GPU's on-chip memory.
