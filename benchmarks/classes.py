@@ -42,7 +42,7 @@ def run(cwd: Path, program: str, *args: str) -> tuple[float, float]:
 
 
 def attempt(kata: Kata, student: int, right: float = 0.6) -> str:
-    """A share of them are right, and the rest are known mistakes. No two students' files are the same."""
+    """Some are right, and the rest are known mistakes. No two students' files are the same."""
     chance = random.Random(f"{kata.id} {student}")
     variants = [m for m in kata.catalogue.mistake if not m.code]
     source = (

@@ -98,4 +98,4 @@ def report(course: Course, katas: list[Kata]) -> Iterator[str]:
         ratios.append(pytest / max(green, known, unknown))
         warm = f"{green:6.0f} {known:6.0f} {unknown:8.0f} {ratios[-1]:5.1f}x"
         yield f"{kata.id:4} {pytest:7.0f} {cold:10.0f} {warm} {watched[0]:6.0f} {watched[1]:8.0f}"
-    yield f"The median ratio is {statistics.median(ratios):.1f}x, and the lowest {min(ratios):.1f}x."
+    yield f"Ratios: median {statistics.median(ratios):.1f}x, lowest {min(ratios):.1f}x."

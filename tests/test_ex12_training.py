@@ -104,7 +104,7 @@ class Momentum(torch.optim.Optimizer):
                     weight.detach().sub_(group["lr"] * self.state[weight])
 
 
-def observe_steps(ex, draw, observe, limits, prepare=None, device="cpu", tolerance=None):
+def observe_steps(ex, draw, observe, limits, prepare=None, device="cpu", tolerance=None, lr=None):
     """Take one step for each max_norm in `limits`, and observe how the weights move."""
     model = draw.weights(TinyModel()).to(device)
     optimizer = Momentum([model.frozen, model.table.weight], model.head.parameters())
@@ -113,7 +113,8 @@ def observe_steps(ex, draw, observe, limits, prepare=None, device="cpu", toleran
     for limit in limits:
         batch = [tensor.to(device) for tensor in padded_batch(draw)[1:]]
         before = {name: weight.detach().clone() for name, weight in model.named_parameters()}
-        arguments = model, optimizer, *batch, draw.number(0.4, 0.8), limit
+        rate = draw.number(0.4, 0.8)
+        arguments = model, optimizer, *batch, rate if lr is None else lr, limit
         results = "the loss", "the gradient's norm"
         observe.call(ex.train_step, *arguments, gives=results, tolerance=tolerance)
         for name, weight in model.named_parameters():
@@ -136,6 +137,11 @@ def test_old_gradients_are_cleared(ex, draw, observe):
         model.head.bias.grad = draw.normal(VOCAB)
 
     observe_steps(ex, draw, observe, [0.5, 0.3, 1000.0], leave_gradients)
+
+
+@pytest.mark.task("train_step")
+def test_a_rate_of_zero_moves_nothing(ex, draw, observe):
+    observe_steps(ex, draw, observe, [0.5], lr=0.0)  # as at the very start of the warm-up
 
 
 @pytest.mark.task("train_step")

@@ -27,7 +27,7 @@ CAUSES = {
     "returns_none": "A `return` is missing",
     "missing_name": "A name from the stub is missing or misspelt",
     "in_place": "Changes an input in place",
-    "gradient": "A gradient is cut off",
+    "gradient": "Right values, but a wrong gradient",
     "timeout": "Runs out of time",
     "flood": "Runs out of time",
 }

@@ -105,18 +105,20 @@ class Doctor:
             text = f"{expected.function} changes its input in place. Make a new tensor instead."
             return "in_place", text + show([m.line for m in made() if m.changes_input])
         if expected.role == "gradient" and problem.kind in ("form", "values"):
+            cuts = [m.line for m in made() if m.cuts_gradient]
+            if expected.array is None:
+                return "gradient", f"The values are right, but {expected.label} should not exist."
             lost = "never arrives" if problem.kind == "form" else "is wrong"
-            text = (
-                f"The values are right, but {expected.label} {lost}. It is probably cut off, by "
-                "detach, .data, .item(), no_grad or a tensor built anew."
-            )
-            return "gradient", text + show([m.line for m in made() if m.cuts_gradient])
+            text = f"The values are right, but {expected.label} {lost}."
+            if cuts or problem.kind == "form":
+                text += " It is probably cut off, by detach, .data, .item() or no_grad."
+            return "gradient", text + show(cuts)
 
         pattern = patterns.describe(problem, self.key.expected[test].observations)
         traceable = problem.kind in ("shape", "finite", "values") and expected.role == "value"
         if trace and traceable and not pattern.conclusive:
             named = steps.during_call(self.key.steps[test].steps, problem.index)
-            if named and (found := steps.find_divergence(named, made(), expected.label)):
+            if named and (found := steps.find_divergence(named, made(), expected)):
                 return "step", f"{found.text}{show([found.line])}\n{pattern.text}"
         return problem.kind, pattern.text
 

@@ -11,8 +11,8 @@ from grader.run.records import Observation
 LOOSE = 1e-3
 
 
-def same(expected: np.ndarray, actual: np.ndarray) -> bool:
-    return expected.shape == actual.shape and bool(close(expected, actual, LOOSE).all())
+def same(expected: np.ndarray, actual: np.ndarray, tolerance: float = LOOSE) -> bool:
+    return expected.shape == actual.shape and bool(close(expected, actual, tolerance).all())
 
 
 def axis_orders(expected: np.ndarray, actual: np.ndarray) -> list[np.ndarray]:
@@ -85,7 +85,8 @@ def _sentence(mismatch: Mismatch) -> str:
 def _values(wanted: np.ndarray, got: np.ndarray, expected: Observation) -> str:
     wrong = ~close(wanted, got, expected.tolerance, expected.scale)
     if wanted.size == 1:
-        return f"expected {wanted.item():.6g} and got {got.item():.6g}"
+        style = ".6g" if expected.tolerance else ",.16g"  # a count is exact
+        return f"expected {wanted.item():{style}} and got {got.item():{style}}"
     if (factor := constant_factor(wanted, got)) and abs(factor - 1) > LOOSE:
         return f"every value is {factor:.4g} times what it should be"
     if not got.any():

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from grader.judge.patterns import LOOSE, axis_orders, constant_factor, same
-from grader.run.records import Made, Step
+from grader.run.records import Made, Observation, Step
 
+STRICTEST = 5e-5
 MIN_PIECE = 4  # values; fewer could match by chance
 
 
@@ -27,12 +28,14 @@ class _Sighting:
     in_place: bool  # False: the right numbers, wrongly arranged
 
 
-def find_divergence(steps: list[Step], trace: list[Made], label: str) -> Divergence | None:
-    """The last right step and the first wrong one. `label` names the result, which is wrong."""
+def find_divergence(steps: list[Step], trace: list[Made], result: Observation) -> Divergence | None:
+    """The last right step and the first wrong one. `result` is what was expected in the end."""
     if not steps or not trace:
         return None
     ordered = [np.sort(made.array.values, axis=None) for made in trace]
-    sightings = [_look_for(step, steps, trace, ordered) for step in steps]
+    # Stricter than the result, or a small error would first show a step too late.
+    tolerance = max(result.tolerance / 4, STRICTEST)
+    sightings = [_look_for(step, steps, trace, ordered, tolerance) for step in steps]
     right = {i: seen for i, seen in enumerate(sightings) if seen and seen.in_place}
     # Right code may skip a step. It is excused if something computed from it is right.
     excused = {earlier for i in right for earlier in steps[i].after}
@@ -55,13 +58,14 @@ def find_divergence(steps: list[Step], trace: list[Made], label: str) -> Diverge
 
     sources = steps[first].after if first < len(steps) else list(right)
     before = [i for i in sources if i in right] or [i for i in right if i < first]
-    name = _name(steps, first) if wrong else label
+    name = _name(steps, first) if wrong else result.label
     if before:
         last = max(before)
         start, done = right[last].index, _name(steps, last)
         text = f"Right up to {done} (line {trace[start].line}). The first wrong step: {name}."
     else:
-        start, text = -1, f"The first wrong step: {name}."
+        # With nothing right and no clue, a built-in may just have done this step out of sight.
+        start, text = -1, f"{'The' if detail else 'Probably the'} first wrong step: {name}."
     if detail:
         return Divergence(f"{text} Line {trace[clue.index].line} {detail}.", trace[clue.index].line)
     if not wrong:
@@ -102,7 +106,9 @@ def _pieces(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
                 yield turned[(0,) * count], turned[(-1,) * count]
 
 
-def _holders(values: np.ndarray, ordered: list[np.ndarray], repeats: bool = False) -> list[int]:
+def _holders(
+    values: np.ndarray, ordered: list[np.ndarray], tolerance: float, repeats: bool = False
+) -> list[int]:
     """The tensors that hold just these numbers, in any order, or with each repeated alike."""
     numbers = np.sort(values, axis=None)
     sized = [(i, o) for i, o in enumerate(ordered) if o.size % numbers.size == 0]
@@ -110,17 +116,21 @@ def _holders(values: np.ndarray, ordered: list[np.ndarray], repeats: bool = Fals
         i
         for i, other in sized
         if (repeats or other.size == numbers.size)
-        and same(numbers.repeat(other.size // numbers.size), other)
+        and same(numbers.repeat(other.size // numbers.size), other, tolerance)
     ]
 
 
 def _look_for(
-    step: Step, steps: list[Step], trace: list[Made], ordered: list[np.ndarray]
+    step: Step, steps: list[Step], trace: list[Made], ordered: list[np.ndarray], tolerance: float
 ) -> _Sighting | None:
     wanted = step.array.values
-    holders = _holders(wanted, ordered, repeats=True)
+    holders = _holders(wanted, ordered, tolerance, repeats=True)
     fits = {i: axis_orders(wanted, trace[i].array.values) for i in holders}
-    verdicts = {i: any(same(wanted, t) for t in turned) for i, turned in fits.items() if turned}
+    verdicts = {
+        i: any(same(wanted, t, max(tolerance, LOOSE)) for t in turned)
+        for i, turned in fits.items()
+        if turned
+    }
     if verdicts:
         # A later reshape can spoil numbers that were in place, so the last word counts.
         in_place = verdicts[max(verdicts)]
@@ -130,9 +140,9 @@ def _look_for(
     if holders:
         return _Sighting(holders[0], True)
     for first, last in _pieces(wanted):
-        ends = first.any() and last.any() and _holders(first, ordered) and _holders(last, ordered)
-        if ends:
-            return _Sighting(ends[0], True)
+        found = [piece.any() and _holders(piece, ordered, tolerance) for piece in (first, last)]
+        if found[0] and found[1]:
+            return _Sighting(found[1][0], True)
     return None
 
 

@@ -116,6 +116,8 @@ def test_trace_claims_no_step_that_it_cannot_see(grade):
         ("05", "return x + rows", "x += rows\n        return x", "in_place", r"py:\d+: x \+= rows"),
         ("06", "x - mean", "x - mean.detach()", "gradient", r"py:\d+: centred = x - mean.detach"),
         ("03", "return context, weights", "return weights, context", "shape", "gives the weights"),
+        ("09", "0.044715", "0.04715", "step", "first wrong step: the erf or tanh curve"),
+        ("28", "ref_rejected.detach()", "ref_rejected", "gradient", "should not exist"),
         ("02", "return q @", "return 3 * q @", "values", "3 times what it should be"),
     ],
 )
