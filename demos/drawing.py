@@ -1,6 +1,7 @@
 """Drawing that several demos share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
@@ -33,5 +34,7 @@ def heat_map(
     if rows:
         axes.set_yticks(range(len(rows)), rows, parse_math=False)
     if columns:
-        axes.set_xticks(range(len(columns)), columns, rotation=60, ha="right", parse_math=False)
+        slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
+        slant |= {"rotation": 90, "va": "center"} if len(columns) > 12 else {}
+        axes.set_xticks(range(len(columns)), columns, parse_math=False, **slant)
     return image
