@@ -59,7 +59,7 @@ class Practice:
             [kata] = grader.course.select([upcoming])
             key = grader.key(kata)
             self._runner.warm_up([str(kata.test_file)])
-            _ = key.expected, key.steps, key.mistakes
+            _ = key.expected, key.steps, key.mistakes()
 
     def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:
         result = grader.grade(kata, submission)

@@ -44,5 +44,6 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
     else:
         passed = sum(result.status == "passed" for result in results)
         tally = f"{points(total)} points, {passed} of {len(results)} katas passed"
-        write(f"\n{bar(total.score or 0, total.max_score)} {tally}\n")
+        device = terminal.device(next((result.device for result in results if result.device), ""))
+        write("\n".join(["", *device, f"{bar(total.score or 0, total.max_score)} {tally}\n"]))
     return 2 if any(result.status == "grader_error" for result in results) else 0

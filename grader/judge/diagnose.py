@@ -44,7 +44,7 @@ class Doctor:
             return self._failure(test, problem)
 
         returns_none = isinstance(problem, Mismatch) and _returns_none(problem)
-        match = None if returns_none else recognise(problems, self.key.mistakes)
+        match = None if returns_none else recognise(problems, self.key)
         if match:
             cause = match.mistake.message
             if not match.certain:

@@ -10,19 +10,21 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from grader.course.catalogue import Mistake
 from grader.course.katas import Course, Kata
 from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.compare import Mismatch, first_problem
 from grader.judge.store import Store
 from grader.location import PACKAGE
-from grader.run.records import Failure, Job, Observation, Run
+from grader.run.records import Failure, Job, Observation, Outcome, Run
 from grader.run.runner import Runner
 
 PRACTICE_SEED = 0
 CHECKS = "fact", "cost"  # observations that must hold for the reference
 REFERENCE_TIME_LIMIT = 60.0
+
+
+Names = list[str] | None
 
 
 class Symptom(msgspec.Struct):
@@ -42,15 +44,11 @@ class Fingerprint(msgspec.Struct):
     symptoms: dict[str, Symptom]  # for each test that it fails
 
 
-def fingerprint(mistake: Mistake, expected: Run, run: Run) -> Fingerprint:
-    symptoms = {}
-    for test, outcome in expected.items():
-        problem = first_problem(outcome, run[test])
-        if isinstance(problem, Mismatch):
-            symptoms[test] = Symptom(problem.index, problem.actual)
-        elif problem:
-            symptoms[test] = Symptom(failure=Failure(kind=problem.kind, text=problem.text))
-    return Fingerprint(mistake.name, " ".join(mistake.message.split()), mistake.raises, symptoms)
+def _symptom(expected: Outcome, actual: Outcome) -> Symptom | None:
+    problem = first_problem(expected, actual)
+    if isinstance(problem, Mismatch):
+        return Symptom(problem.index, problem.actual)
+    return Symptom(failure=Failure(kind=problem.kind, text=problem.text)) if problem else None
 
 
 def new_seed() -> int:
@@ -80,8 +78,8 @@ class Key(Protocol):
     def expected(self) -> Run: ...
     @property
     def steps(self) -> Run: ...
-    @property
-    def mistakes(self) -> list[Fingerprint]: ...
+    def mistakes(self, tests: Names = None, names: Names = None) -> list[Fingerprint]:
+        """The named mistakes, with at least their symptoms in `tests`. By default, all of each."""
 
 
 class Recording(msgspec.Struct):
@@ -93,7 +91,7 @@ class Recording(msgspec.Struct):
 
 def record(key: Key) -> bytes:
     """A key as a handout carries it."""
-    recording = Recording(1, key.expected, key.steps, key.mistakes)
+    recording = Recording(1, key.expected, key.steps, key.mistakes())
     return zlib.compress(msgspec.msgpack.encode(recording))
 
 
@@ -124,9 +122,8 @@ class RecordedKey:
     def steps(self) -> Run:
         return self._recording.steps
 
-    @property
-    def mistakes(self) -> list[Fingerprint]:
-        return self._recording.mistakes
+    def mistakes(self, tests: Names = None, names: Names = None) -> list[Fingerprint]:
+        return [found for found in self._recording.mistakes if names is None or found.name in names]
 
 
 class LiveKey:
@@ -152,18 +149,28 @@ class LiveKey:
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))
         return self._store.get(slot, version, Run, lambda: self._runner.run(job))
 
-    @functools.cached_property
-    def mistakes(self) -> list[Fingerprint]:
+    def mistakes(self, tests: Names = None, names: Names = None) -> list[Fingerprint]:
         known = self._kata.catalogue.mistake
-
-        def make() -> list[Fingerprint]:
-            runs = self._runner.run_variants(
-                self._job, [m.apply(self._kata.solution) for m in known]
-            )
-            return [fingerprint(m, self.expected, r) for m, r in zip(known, runs, strict=True)]
-
         slot, version = f"{self._kata.name}.mistakes", digest(self.version, repr(known))
-        return self._store.get(slot, version, list[Fingerprint], make)
+        table = self._store.get(slot, version, dict[str, dict[str, Symptom | None]], dict)
+        chosen = [mistake for mistake in known if names is None or mistake.name in names]
+        untried = [
+            f"{number}/{test}"
+            for number, mistake in enumerate(chosen)
+            for test in tests or self.expected
+            if test not in table.setdefault(mistake.name, {})
+        ]
+        if untried:
+            sources = [mistake.apply(self._kata.solution) for mistake in chosen]
+            runs = self._runner.run_variants(replace(self._job, only=untried), sources)
+            for mistake, run in zip(chosen, runs, strict=True):
+                table[mistake.name] |= {t: _symptom(self.expected[t], run[t]) for t in run}
+            self._store.put(slot, version, table)
+        found = [{test: seen for test, seen in table[m.name].items() if seen} for m in chosen]
+        return [
+            Fingerprint(mistake.name, " ".join(mistake.message.split()), mistake.raises, symptoms)
+            for mistake, symptoms in zip(chosen, found, strict=True)
+        ]
 
     def _reference(self) -> Run:
         run, kata = self._runner.run(self._job), self._kata

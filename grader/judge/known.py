@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from grader.judge.compare import Mismatch, Problem, difference
-from grader.judge.keys import Fingerprint, Symptom
+from grader.judge.keys import Fingerprint, Key, Symptom
 from grader.run.records import Failure
 
 # How alike two problems in one test are. Only equal wrong numbers cannot be a coincidence.
@@ -21,10 +21,17 @@ class Match:
     whole: bool  # whether it accounts for every failing test
 
 
-def recognise(problems: dict[str, Problem | None], mistakes: list[Fingerprint]) -> Match | None:
+def recognise(problems: dict[str, Problem | None], key: Key) -> Match | None:
     """`problems` holds every test of one task, in order, with None for those that passed."""
+    # Running every mistake on every test is slow, and one test rules most of them out.
+    first = next(test for test in problems if problems[test])
+    suspects = [
+        mistake.name
+        for mistake in key.mistakes([first])
+        if _likeness(problems[first], mistake.symptoms.get(first), mistake.raises) != "different"
+    ]
     matches = []
-    for mistake in mistakes:
+    for mistake in key.mistakes(list(problems), suspects):
         theirs = {test: mistake.symptoms.get(test) for test in problems}
         failing = [test for test in problems if problems[test] or theirs[test]]
         likeness = [_likeness(problems[test], theirs[test], mistake.raises) for test in failing]

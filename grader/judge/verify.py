@@ -23,8 +23,9 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
         yield f"it needs at least {MIN_MISTAKES} known mistakes"
     if len(catalogue.right) < MIN_RIGHT:
         yield f"it needs at least {MIN_RIGHT} other right answers"
-    if len({mistake.message for mistake in catalogue.mistake}) < len(catalogue.mistake):
-        yield "two mistakes share a message"
+    for part in "name", "message":
+        if len({getattr(mistake, part) for mistake in catalogue.mistake}) < len(catalogue.mistake):
+            yield f"two mistakes share a {part}"
     for task in kata.points:
         if len(set(filter(None, kata.hints.get(task, [])))) != HINTS:
             yield f"{task} needs {HINTS} hints"
@@ -36,7 +37,7 @@ def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[st
     sources = [variant.apply(kata.solution) for variant in [*mistakes, *rights]]
     known = grader.key(kata)
     # One failing test is enough, so each mistake first tries the one that caught it before.
-    likely = [list(mistake.symptoms)[:1] or list(known.expected) for mistake in known.mistakes]
+    likely = [list(mistake.symptoms)[:1] or list(known.expected) for mistake in known.mistakes()]
     tests = [*likely, *[list(known.expected)] * len(rights)]
     only = [f"{number}/{test}" for number, own in enumerate(tests) for test in own]
 

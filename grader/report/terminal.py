@@ -76,7 +76,8 @@ class Terminal:
         failing = [task for task in kata.tasks if task.status != "passed"]
         first = next((t for t in failing if t.status not in ("not_started", "blocked")), None)
         first = first or next(iter(failing), None)
-        head = [self.headline(kata), *self._tasks(kata, first), *self._notes(kata)]
+        head = [self.headline(kata), *self._tasks(kata, first), *self._borrowed(kata)]
+        head += self.device(kata.device, "  ")
         body = self.printed(first or next((t for t in kata.tasks if t.printed), None))
         if first is None:
             onward = f"Next: {self.command('test', next_id)}" if next_id else "That was the last."
@@ -93,7 +94,7 @@ class Terminal:
             lines = self.wrap(kata.message, "  ")[:3]
         else:
             lines = self._tasks(kata, None)
-        return "\n".join([self.headline(kata), *lines, *self._notes(kata)]) + "\n"
+        return "\n".join([self.headline(kata), *lines, *self._borrowed(kata)]) + "\n"
 
     def _tasks(self, kata: KataResult, in_full: TaskResult | None) -> list[str]:
         width = max(len(task.name) for task in kata.tasks)
@@ -113,15 +114,13 @@ class Terminal:
             lines.append(f"{start}  {points(task):>{marks}}  {cause}".rstrip())
         return lines
 
-    def _notes(self, kata: KataResult) -> list[str]:
-        notes = []
-        if kata.borrowed:
-            ids = ", ".join(kata.borrowed)
-            notes.append(f"Ran on the reference's {ids}, since yours did not pass.")
-        if kata.device:
-            aside = " (on the CPU; no GPU was used)" if kata.device == "simulated" else ""
-            notes.append(f"Second device: {kata.device}{aside}.")
-        return [line for note in notes for line in self.wrap(note, "  ")]
+    def _borrowed(self, kata: KataResult) -> list[str]:
+        note = f"Ran on the reference's {', '.join(kata.borrowed)}, since yours did not pass."
+        return self.wrap(note, "  ") if kata.borrowed else []
+
+    def device(self, name: str, indent: str = "") -> list[str]:
+        aside = " (on the CPU; no GPU was used)" if name == "simulated" else ""
+        return self.wrap(f"Second device: {name}{aside}.", indent) if name else []
 
     def _explanation(self, kata: KataResult, task: TaskResult, room: int) -> list[str]:
         cause, _, evidence = task.message.partition("\n")
