@@ -46,7 +46,8 @@ class Practice:
             left = [] if failing else [kata.id for kata in unfinished()]
             next_id = next(iter([other for other in left if other > shown.id] + left), None)
             self._upcoming = next_id or shown.id
-            write("\n" * (len(results) > 1) + terminal.verdict(shown, next_id))
+            has_demo = course.katas[shown.name].demo_file.exists()
+            write("\n" * (len(results) > 1) + terminal.verdict(shown, next_id, has_demo))
         else:
             write(f"{bar(1, 1)} All green.\n")
         return 2 if any(r.status == "grader_error" for r in results) else int(bool(failing))

@@ -20,8 +20,12 @@ def init(folder: Path) -> None:
 
 
 def stubs() -> None:
-    for change in write_stubs(Course.here()):
+    course = Course.here()
+    for change in write_stubs(course):
         print(change)
+    for path in sorted(course.root.glob("solutions/ex*.py")):
+        if path.stem not in course.katas:
+            print(f"solutions/{path.name} is not a kata until tests/test_{path.name} exists")
 
 
 def pack() -> None:

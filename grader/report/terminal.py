@@ -71,7 +71,7 @@ class Terminal:
         title = self.clip(f"{kata.id} {kata.title}", used=26)
         return f"{self.paint(title, '1')}: {self.status(kata.status)}, {points(kata)}"
 
-    def verdict(self, kata: KataResult, next_id: str | None = None) -> str:
+    def verdict(self, kata: KataResult, next_id: str | None = None, has_demo: bool = False) -> str:
         """One kata on one screen: the first failing task in full, and the rest in a line each."""
         failing = [task for task in kata.tasks if task.status != "passed"]
         first = next((t for t in failing if t.status not in ("not_started", "blocked")), None)
@@ -81,7 +81,8 @@ class Terminal:
         body = self.printed(first or next((t for t in kata.tasks if t.printed), None))
         if first is None:
             onward = f"Next: {self.command('test', next_id)}" if next_id else "That was the last."
-            foot = [f"Green. See it at work: {self.command('demo', kata.id)}", onward]
+            demo = f" See it at work: {self.command('demo', kata.id)}" if has_demo else ""
+            foot = [f"Green.{demo}", onward]
         else:
             foot = self._advice(kata, first)
             room = max(MAX_LINES - len(head) - len(body) - len(foot) - 3, 3)
