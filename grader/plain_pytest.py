@@ -63,6 +63,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     stash, config = session.stash, session.config
     katas, runners = stash.setdefault(KATAS, {}), stash.setdefault(RUNNERS, {})
     for item in filter(task_of, [] if config.option.collectonly else session.items):
+        if item.path.parent.name == "private":
+            raise pytest.UsageError("Private tests run in a grade. Try: kata grade solutions")
         root = item.path.parent.parent
         if root not in runners:
             runners[root] = Runner(root)

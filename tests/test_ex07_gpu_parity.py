@@ -47,8 +47,8 @@ def test_pooling_on_the_device(ex, draw, observe, device, dtype, tolerance):
 
 
 def encoder_and_tokens(ex, draw, n_layers):
-    B, T, H, d = draw.sizes(4)
-    H, d = min(H, d), 2 * max(H, d)
+    H, pairs, B, T = sorted(draw.sizes(4))
+    d = 2 * pairs  # positions need an even width
     encoder = draw.weights(ex.Encoder(23, H * d, H, 13, n_layers), *PARTS).eval()
     tokens = draw.integers(0, 23, B, T)
     tokens[0, 0] = 0  # token 0 is as real as any other

@@ -19,6 +19,8 @@ NOT_THEIR_WORK = {"__pycache__", "venv", "site-packages", "node_modules"}
 # What comes with exercises/ in a workspace. A zipped clone must not be graded on its solutions/.
 BESIDE_EXERCISES = {"solutions", "tests", "demos", "grader", "recorded", "scripts", "benchmarks"}
 CODE = re.compile(r"\.(py|ipynb)(\.txt|\.json)?$")
+OTHER_ARCHIVE = re.compile(r"\.(rar|7z|xz|bz2|gz|zst)$")
+DEFINITION = re.compile(rb"(?:def|class) (\w{1,80})")
 NOT_AN_EXERCISE = re.compile(r"^(test|demo)[_ -]|^conftest|^__|_test\.|-checkpoint\.")
 KATA_NUMBER = re.compile(r"(?<![a-z])ex[ _-]?(\d{1,4})(?!\d)")
 
@@ -47,14 +49,19 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
     known = {int(k.id): k for k in course.katas.values()}
     candidates: dict[Kata, list[Candidate]] = {}
     unplaced, walker = [], Walker(assignment)
+    defined: set[bytes] = set()  # the functions and classes in the unplaced files
     try:
         for upload in owner.uploads:
             for path, node in walker.files(upload.node, "", 0, 0):
                 name = unicodedata.normalize("NFKC", node.name).lower()
-                if not CODE.search(name) or NOT_AN_EXERCISE.search(name):
-                    unplaced += [path] if name.endswith((".rar", ".7z")) else []
-                elif not (number := KATA_NUMBER.search(name)) or int(number[1]) not in known:
+                number = KATA_NUMBER.search(name)
+                if NOT_AN_EXERCISE.search(name):
+                    continue
+                if not CODE.search(name):
+                    unplaced += [path] if number or OTHER_ARCHIVE.search(name) else []
+                elif not number or int(number[1]) not in known:
                     unplaced.append(path)
+                    defined |= set(DEFINITION.findall(node.read(MAX_NOTEBOOK_BYTES)))
                 elif (kata := known[int(number[1])]).name <= katas[-1].name:
                     candidates.setdefault(kata, []).append(_read(node, path, upload.order, kata))
                     if sum(map(len, candidates.values())) > MAX_CANDIDATES:
@@ -76,12 +83,24 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
             work.submission[kata.name], work.files[kata.id] = best[0].content, best[0].path
     if problems := [work.problems[kata.name] for kata in katas if kata.name in work.problems]:
         work.status, work.note = problems[0]
-    elif unplaced and any(kata.name not in work.submission for kata in katas):
+    elif unplaced and any(_may_be_elsewhere(kata, work.submission, defined) for kata in katas):
         work.status = "unrecognised"
-        work.note = f"A kata is missing, and these are not named for one: {', '.join(unplaced[:5])}"
+        work.note = f"A kata is missing, and may be in: {', '.join(unplaced[:5])}"
     elif not any(kata.name in work.submission for kata in katas):
         work.status, work.note = "missing", "No exercise file was handed in."
     return work
+
+
+def _may_be_elsewhere(kata: Kata, submission: Submission, defined: set[bytes]) -> bool:
+    if kata.name not in submission:
+        return True
+    return not _is_work(kata, submission[kata.name]) and any(
+        t.encode() in defined for t in kata.points
+    )
+
+
+def _is_work(kata: Kata, content: bytes) -> bool:
+    return not all(map(parse(content).unwritten_line, kata.points))
 
 
 def _refusal(katas: list[Kata], reason: str) -> Work:
@@ -103,11 +122,7 @@ def _read(node: Node, path: str, order: int, kata: Kata) -> Candidate:
 
 def _settle(kata: Kata, candidates: list[Candidate]) -> list[Candidate]:
     """Those that could be meant: the latest by the LMS's order, less copies and untouched stubs."""
-
-    def is_work(candidate: Candidate) -> bool:
-        return not all(map(parse(candidate.content).unwritten_line, kata.points))
-
-    worked = list(filter(is_work, candidates)) or candidates[:1]
+    worked = [c for c in candidates if _is_work(kata, c.content)] or candidates[:1]
     latest = [c for c in worked if c.order == max(other.order for other in worked)]
     return list({parse(c.content).text.strip() or c.content: c for c in latest[::-1]}.values())[
         ::-1

@@ -12,6 +12,8 @@ from grader.files import digest, write_atomically
 from grader.judge.keys import new_seed
 from grader.judge.results import KataResult, Scored
 
+SETTLED = "graded", "missing"
+
 
 class Student(Scored, kw_only=True):
     id: str
@@ -26,7 +28,7 @@ class Student(Scored, kw_only=True):
     @property
     def is_settled(self) -> bool:
         """Whether the score may go into a gradebook without a person looking first."""
-        return self.status in ("graded", "missing")
+        return self.status in SETTLED
 
     @property
     def label(self) -> str:

@@ -38,12 +38,14 @@ def find_students(path: Path, skip: Path) -> tuple[list[Owner], list[str]]:
     if not path.exists():
         raise KataError(f"{path} does not exist.")
     try:
-        path = path.resolve()
-        nodes = _top_level(from_path(path) if path.is_dir() else from_zip(path.name, path))
+        path, skip = path.resolve(), skip.resolve()
+        root = from_path(path) if path.is_dir() else from_zip(path.name, path)
+        if path in skip.parents:
+            others = [node for node in root.list() if node.name != skip.relative_to(path).parts[0]]
+            root = replace(root, list=others.copy)
+        nodes = _top_level(root)
     except UNREADABLE as error:
         raise KataError(f"{path} cannot be read as a folder or a zip: {error}") from None
-    if path in skip.resolve().parents:
-        nodes = [node for node in nodes if node.name != skip.resolve().relative_to(path).parts[0]]
 
     canvas, usernames = _canvas_files(nodes), _blackboard_usernames(nodes)
     owners: dict[tuple[str, str], Owner] = {}
@@ -135,7 +137,11 @@ def _canvas_files(nodes: list[Node]) -> dict[str, Owner]:
             name, marks = re.subn("_(LATE|late)$", "", node.name[: match.start()])
             upload = Upload(replace(node, name=match[3]), int(match[2]))
             owners[node.name] = Owner(match[1], name, "canvas", bool(marks), [upload])
-    return owners
+    # One id under two names is no Canvas id, but a date or the like in people's own file names.
+    names = collections.Counter(
+        id for id, _ in {(o.id, o.name) for o in owners.values() if o.uploads}
+    )
+    return {file: owner for file, owner in owners.items() if names[owner.id] <= 1}
 
 
 def _blackboard_usernames(nodes: list[Node]) -> dict[str, Owner]:

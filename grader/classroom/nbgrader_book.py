@@ -39,14 +39,18 @@ class Book:
         names = {kata.name for kata in katas}
         try:
             with self._open() as book:
-                fitting = [
-                    a.name for a in book.assignments if names & {n.name for n in a.notebooks}
-                ]
+                notebooks = {a.name: {n.name for n in a.notebooks} for a in book.assignments}
         except DatabaseError as error:
             raise KataError(f"{path} is not an nbgrader gradebook: {error.orig}") from None
+        fitting = [name for name, own in notebooks.items() if names & own]
         if not assignment and len(fitting) != 1:
             raise KataError(f"Say which assignment of {path} this is, with --assignment NAME.")
         self.assignment = assignment or fitting[0]
+        if (own := notebooks.get(self.assignment)) and names - own:
+            raise KataError(
+                f"{self.assignment} in {path} has no notebook {min(names - own)}. "
+                f"Choose its katas with --ex: it has {', '.join(sorted(own))}."
+            )
 
     def write(self, students: Iterable[Student], backups: Path) -> int:
         """Returns how many students' scores were written."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.classroom.ledger import Ledger, Student, file_stem
+from grader.classroom.ledger import SETTLED, Ledger, Student, file_stem
 from grader.classroom.pages import number, render
 from grader.course.katas import Kata
 from grader.files import replace_with_backup, write_atomically
@@ -68,7 +68,7 @@ def write_reports(
             mistakes[kata.id].update(filter(None, causes))
 
     max_score = sum(sum(kata.points.values()) for kata in katas)
-    scores = [row.score for row in rows if row.score is not None]
+    scores = [row.score for row in rows if row.score is not None and row.status in SETTLED]
     tenths = [min(int(10 * score / (max_score or 1) + 1e-9), 9) for score in scores]
     report = render(
         "report.html",

@@ -8,6 +8,7 @@ import csv
 import functools
 import io
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -192,11 +193,14 @@ def _rows_of(
         # A group's folder carries the group's id, which may equal a stranger's participant id.
         if members := index.get(("group", _plain(student.name))):
             return members
-        letters = _ascii_letters(student.name)
-        rows = [row for row in rows if letters in _ascii_letters("".join(row))]
+        rows = [row for row in rows if any(_is_name(student.name, cell) for cell in row)]
     return rows if len(rows) == 1 else []
 
 
-def _ascii_letters(text: str) -> str:
-    """What stays of a name whatever the file's encoding, and whatever Moodle cleaned out of it."""
-    return re.sub("[^a-z0-9]", "", text.lower())
+def _is_name(name: str, cell: str) -> bool:
+    """Whatever Moodle cleaned out of it. With blind marking, the cell also has a number."""
+    name, cell = (unicodedata.normalize("NFC", text).casefold() for text in (name, cell))
+    # In a file that is not UTF-8, only the ASCII letters can be compared.
+    letter = r"[a-z\d]" if re.search("[\udc80-\udcff]", cell) else r"[^\W_]"
+    ours, theirs = (sorted(re.findall(letter, text)) for text in (name, cell))
+    return bool(ours) and ours in (theirs, [c for c in theirs if not c.isdigit()])

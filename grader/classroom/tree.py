@@ -87,7 +87,7 @@ def unpack(node: Node) -> Node:
         content = io.BytesIO(gzip.GzipFile(fileobj=content).read(MAX_UNPACKED_BYTES + 1))
         if content.getbuffer().nbytes > MAX_UNPACKED_BYTES:
             raise Refused(f"{node.name} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB")
-    archive = tarfile.TarFile(fileobj=content)
+    archive = tarfile.TarFile(fileobj=content, encoding="utf-8", errors="replace")
     members = []
     for member in archive:
         kind = "file" if member.isreg() else "folder" if member.isdir() else "link"

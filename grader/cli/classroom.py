@@ -7,8 +7,8 @@ from grader.classroom import gradescope as autograder
 from grader.classroom import nbgrader_book, sheets
 from grader.classroom import release as releases
 from grader.classroom.batch import Batch
-from grader.classroom.ledger import Ledger
-from grader.classroom.lms import find_students
+from grader.classroom.ledger import SETTLED, Ledger
+from grader.classroom.lms import Owner, find_students
 from grader.classroom.marking import Exam
 from grader.classroom.pools import cores, dask_pool, local_pool
 from grader.classroom.reports import write_reports
@@ -46,6 +46,19 @@ def release(ex: str, out: Path, assignment: str | None, kind: str, earlier: str)
             print(releases.release_gradescope(course, katas, out))
 
 
+def _assignment_folder(submissions: Path, owners: list[Owner], name: str | None) -> str | None:
+    """The sub-folder of each student's to read. Only nbgrader's layout has one."""
+    if not name or "submitted" not in {
+        submissions.resolve().name,
+        *(p.name for p in submissions.glob("*")),
+    }:
+        return None
+    folders = (node for owner in owners for upload in owner.uploads for node in upload.node.list())
+    if not any(node.name == name for node in folders):
+        raise KataError(f"No student in {submissions} has a folder for the assignment {name}.")
+    return name
+
+
 def gradescope(folder: Path) -> None:
     autograder.run(folder)
 
@@ -78,14 +91,13 @@ def grade(
     database = gradebook if is_database else nbgrader_book.beside(submissions)
     book = nbgrader_book.Book(database, katas, assignment) if database else None
     sheet = sheets.read_sheet(gradebook, column) if gradebook and not is_database else None
-    if book and nbgrader_book.beside(submissions):
-        assignment = book.assignment
+    folder = _assignment_folder(submissions, owners, book.assignment if book else assignment)
 
     ledger = Ledger(out)
     files, names = zipped(packed(course, list(course.katas.values()))), [k.name for k in katas]
     seed = ledger.seed(seed)
     exam = Exam(files, tuple(names), seed, not unconfined, time_limit(), grader_digest())
-    batch = Batch(course, exam, ledger, assignment)
+    batch = Batch(course, exam, ledger, folder)
     width = min(jobs or cores(), len(owners))
     with dask_pool(scheduler, exam) if scheduler else local_pool(width) as (pool, width):
         batch.run(owners, pool, width)
@@ -108,7 +120,7 @@ def grade(
         f"{count} {status.replace('_', ' ')}" for status, count in counts.most_common()
     )
     print(f"Students: {tally}. {len(rows) - batch.regraded} unchanged since last time.")
-    held = [f"{r.label}: {r.concern}" for r in rows if r.status not in ("graded", "missing")]
+    held = [f"{r.label}: {r.concern}" for r in rows if r.status not in SETTLED]
     for notice in [*held, *notices][:10]:
         print(*terminal.wrap(notice[:300], "  "), sep="\n")
     print("", *written, sep="\n")

@@ -1,5 +1,6 @@
 """`kata grade`."""
 
+import sys
 from pathlib import Path
 
 from grader.cli.screen import screen, write
@@ -26,9 +27,12 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
     # A handout has no reference to run on fresh inputs.
     recorded = any(kata.is_recorded for kata in course.katas.values())
     seed = PRACTICE_SEED if recorded else new_seed() if seed is None else seed
-    # A GPU's driver cannot be reached from inside the confinement.
-    needs_gpu = may_use_gpu() and any(kata.uses_device for kata in katas)
-    confinement = None if needs_gpu or why_not_confinable() else Confinement()
+    obstacle = why_not_confinable()
+    if may_use_gpu() and any(kata.uses_device for kata in katas) and not obstacle:
+        obstacle = "it would shut out the GPU's driver; KATA_GPU=0 does without"
+    if obstacle and folder:
+        print(f"This code runs without confinement: {obstacle}.", file=sys.stderr)
+    confinement = None if obstacle else Confinement()
 
     terminal, results = Terminal(*screen()), []
     with Runner(course.root, confinement) as runner:

@@ -98,7 +98,12 @@ def _imports(node: ast.stmt) -> list[Statement]:
         single = copy.copy(node)
         single.names = [alias]
         name = (alias.asname or alias.name).partition(".")[0]
-        found.append(Statement(ast.unparse(single), node.lineno, {name}, set(), amends=True))
+        text = ast.unparse(single)
+        if is_submodule := "." in alias.name and not alias.asname:
+            text = f"try: {text}\nexcept ImportError: import {name}"
+        found.append(
+            Statement(text, node.lineno, {name}, set(), amends=is_submodule or name == "*")
+        )
     return found
 
 

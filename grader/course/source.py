@@ -33,7 +33,8 @@ class Source:
             self.text = importlib.util.decode_source(content)
         except (SyntaxError, ValueError, LookupError):
             raise SyntaxError("the file is not UTF-8 text; save it again as UTF-8") from None
-        if "\0" in self.text:
+        if re.search("[\0\ud800-\udfff]", self.text):
+            self.text = ""
             raise SyntaxError("the file is not UTF-8 text; save it again as UTF-8")
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(self.text)
@@ -94,4 +95,5 @@ def _is_docstring(node: ast.stmt) -> bool:
 
 
 def _is_hole(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Raise) and "NotImplementedError" in ast.unparse(node)
+    names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+    return isinstance(node, ast.Raise) and "NotImplementedError" in names

@@ -5,6 +5,7 @@ import json
 import tarfile
 import zipfile
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -27,8 +28,10 @@ def collect(path, **options):
 
 def found(path, **options):
     works = collect(path, **options).items()
+    msgspec.json.encode([work.files for _, work in works])  # as the results must
     return {
-        who: work.submission.get("ex02_scaling", b"").decode() or work.status for who, work in works
+        who: work.submission["ex02_scaling"].decode() if work.status == "graded" else work.status
+        for who, work in works
     }
 
 
@@ -62,11 +65,19 @@ LAYOUTS = {
             "two/ex02_scaling.py": OLD,
             "two/ex02_scaling (1).py": NEW,
             "renamed/homework.py": NEW,
+            "beside/ex02_scaling.py": kata("02").stub,
+            "beside/mine.py": "def dot_scores(q, k): ...",
+            "xz/work.tar.xz": "",
+            "latin/w.tgz": tar_of("\udcdcbung/ex02.py", NEW.encode()),
+            "al_2025_01_hw.zip": zip_of({"ex02.py": NEW}),
+            "bo_2025_01_hw.zip": zip_of({"ex02.py": OLD}),
             "nothing/essay.pdf": "",
             ".DS_Store": "",
         },
         dict.fromkeys(["ada", "山田 花子", "tar", "zipped", "copies"], NEW)
-        | {"two": "ambiguous", "renamed": "unrecognised", "nothing": "missing"},
+        | {"two": "ambiguous", "renamed": "unrecognised", "nothing": "missing"}
+        | {"beside": "unrecognised", "xz": "unrecognised", "latin": NEW}
+        | {"al_2025_01_hw": NEW, "bo_2025_01_hw": OLD},
     ),
     "canvas": (
         {
@@ -159,7 +170,7 @@ def notebook(*cells):
 
 def test_notebook_keeps_answers_and_drops_experiments(tmp_path, grade):
     cells = notebook(
-        "%matplotlib inline\nimport math, not_installed\nimport math\nHALF = 0.25",
+        "%matplotlib inline\nimport math, not_installed\nimport math.nothing\nHALF = 0.25",
         "HALF = HALF * 2\nq = oops()\nwhile True: pass",
         "def dot_scores(q, k):\n    return None",
         "def dot_scores(q, k):\n    return q @ flip(k)\ndef flip(k):\n    return k.mT",
@@ -211,3 +222,20 @@ def test_any_damage_to_an_archive_is_survived(tmp_path_factory, position, noise)
         at = position % len(data)
         archives[name] = data[:at] + noise + data[at + len(noise) :]
     assert found(lay_out(tmp_path_factory.mktemp("class"), archives)).keys() == {"a", "b"}
+
+
+def test_output_folder_among_the_submissions(tmp_path):
+    lay_out(tmp_path, {"submissions.zip": zip_of({"a/ex02.py": NEW}), "out/results.json": ""})
+    assert found(tmp_path) == {"a": NEW}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"def dot_scores(): raise X({'+'.join('a' * 600)})",
+        "# coding: raw_unicode_escape\n'\\ud800'",
+    ],
+    ids=["deep", "surrogate"],
+)
+def test_odd_code_does_not_stop_collection(tmp_path, code):
+    assert found(lay_out(tmp_path, {"a/ex02.py": code})) == {"a": code}

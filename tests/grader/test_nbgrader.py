@@ -99,6 +99,12 @@ def test_nbgrader_and_our_grader_agree(workspace):
     lay_out(damaged, {"ex02_scaling (1).ipynb": json.dumps(notebook), "timestamp.txt": stamp})
     lay_out(course, {"submitted/absent/ps0/ex02_scaling.py": ""})
 
+    for wrong, words in (
+        (["--ex", "1-3"], "no notebook ex01"),
+        (["--assignment", "p1"], "No student"),
+    ):
+        args = "class", "grade", "course/submitted", "--out", "out", *wrong
+        assert words in cli(*args, cwd=workspace).stderr
     result = cli("class", "grade", "course/submitted", "--ex", "2-3", "--out", "out", cwd=workspace)
     assert (result.returncode, result.stderr) == (0, "")
     ours = {who: round(s["score"], 3) for who, s in students_in(workspace / "out").items()}

@@ -101,4 +101,12 @@ def test_columns_in_another_order(tmp_path):
     rows, _ = filled(tmp_path, [row[::-1] for row in CANVAS], [student("1")], "katas")
     assert rows[3][1] == "75"
     sheet = [["Maximum Grade", "Grade", "Identifier"], ["(x)", "", ""], ["20", "", "Participant 4"]]
-    assert filled(tmp_path, sheet, [student("4", lms="moodle")])[0][2][1] == "15"
+    assert (
+        filled(tmp_path, sheet, [student("4", lms="moodle", name="Participant")])[0][2][1] == "15"
+    )
+
+
+@pytest.mark.parametrize(("name", "grade"), [("第一组", ""), ("Группа 1", ""), ("王 芳", "7.5")])
+def test_moodle_row_must_bear_the_folders_name(tmp_path, name, grade):
+    sheet = [["序号", "全名", "成绩", "最高成绩"], ["参与者12", "王芳", "", "10.00"]]
+    assert filled(tmp_path, sheet, [student("12", lms="moodle", name=name)])[0][1][2] == grade
