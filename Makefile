@@ -2,11 +2,18 @@
 PYTHON ?= python3
 KATA := KATA_MAKE=1 .venv/bin/kata
 # Values go through the environment, so that the shell never reads them as code.
+EX ?= $(ex)
 override TEXT := $(value TEXT)
 export EX TEXT FILE MODEL
 EX_OPTION = $(if $(EX),--ex "$$EX")
 
-.PHONY: test watch hint solution reset demo grade list pack FORCE
+.PHONY: test watch hint solution reset demo grade list pack help FORCE
+
+# `make test 03` would test some other kata, and only then complain about the 03.
+GOALS := test watch hint solution reset demo grade list pack help release class setup stubs check% bench
+ifneq ($(filter-out $(GOALS) .venv/%,$(MAKECMDGOALS)),)
+$(error No such command. Name a kata as in `make test EX=03`, or see `make help`)
+endif
 
 test watch hint solution reset: .venv/has-core
 	@$(KATA) $@ $(if $(EX),"$$EX") $(ARGS)
@@ -20,6 +27,11 @@ grade: .venv/has-core
 
 list pack: .venv/has-core
 	@$(KATA) $@
+
+help:
+	@echo 'make test | watch | hint | solution | reset | demo, each with EX=03 to choose a kata'
+	@echo 'make list | grade | pack'
+	@echo 'README.md has the rest.'
 
 # A .venv that was moved or copied here still points at its old place.
 ifneq ($(shell cat .venv/has-core 2>/dev/null),$(CURDIR))

@@ -15,6 +15,8 @@ from grader.run.confine import Confinement, why_not_confinable
 from grader.run.runner import Runner
 from grader.settings import may_use_gpu
 
+FEW = 10  # with more katas than this, an untouched one gets a single line
+
 
 def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> int:
     course = Course(Course.here(or_bundled=folder is not None).root, private=True)
@@ -40,7 +42,8 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
         for kata in katas:
             results.append(result := grader.grade(kata, submission))
             if not json:
-                write(terminal.summary(result))
+                brief = result.status == "not_started" and len(katas) > FEW
+                write(terminal.headline(result) + "\n" if brief else terminal.summary(result))
 
     total = Result(seed=seed, katas=results, **totals(results))
     if json:

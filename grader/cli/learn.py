@@ -34,14 +34,20 @@ def progress_line(found: dict[Kata, str]) -> str:
     return f"{bar(passed, len(found))} {passed} of {len(found)} katas passed"
 
 
+def list_rows(found: dict[Kata, str], current: Kata) -> list[str]:
+    terminal, width, rows = Terminal(*screen()), max(len(kata.topic) for kata in found), []
+    for kata, status in found.items():
+        start = f"{'>' if kata == current else ' '} {kata.id}  {kata.topic:{width}}"
+        rows.append(
+            f"{start}  {terminal.status(status, 12)}  {terminal.clip(kata.title, width + 22)}"
+        )
+    return rows
+
+
 def list_() -> None:
     course, terminal = Course.here(), Terminal(*screen())
     found, current = statuses(course), one_kata(course, [])
-    width = max(len(kata.topic) for kata in found)
-    for kata, status in found.items():
-        arrow = ">" if kata == current and status != "passed" else " "
-        title = terminal.clip(kata.title, used=width + 22)
-        print(f"{arrow} {kata.id}  {kata.topic:{width}}  {terminal.status(status, 12)}  {title}")
+    print(*list_rows(found, current), sep="\n")
     print(f"\n{progress_line(found)}")
     if found[current] != "passed":
         print(f"Next: {terminal.command('test', current.id)}")
@@ -69,7 +75,7 @@ def hint(choices: list[str]) -> None:
         print(f"\nThat was the last. For the answer: {terminal.command('solution', kata.id)}")
 
 
-def solution(choices: list[str], yes: bool) -> int:
+def solution(choices: list[str], yes: bool) -> None:
     course = Course.here()
     kata, submission = one_kata(course, choices), course.exercises()
     if not kata.solution_file.exists():
@@ -80,7 +86,7 @@ def solution(choices: list[str], yes: bool) -> int:
         )
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("\nNot shown.")
-            return 1
+            return
     columns = shutil.get_terminal_size().columns
     for task in kata.points:
         yours = ["Yours", "-----", *_code(parse(submission.get(kata.name, b"")), task)]
@@ -92,7 +98,6 @@ def solution(choices: list[str], yes: bool) -> int:
         else:
             for own, other in itertools.zip_longest(yours, theirs, fillvalue=""):
                 print(f"{own:{left}} | {other}".rstrip())
-    return 0
 
 
 def _code(source: Source, task: str) -> list[str]:

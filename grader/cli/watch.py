@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -40,7 +41,15 @@ def watch(choices: list[str]) -> None:
             elif event in ("h", "l"):
                 with _reporting(root):
                     write("\n")
-                    learn.hint([kata.id]) if event == "h" else learn.list_()
+                    learn.hint([kata.id]) if event == "h" else _list_around(kata)
+
+
+def _list_around(kata: Kata) -> None:
+    """As much of the list as fits on the screen, above the progress bar and the keys."""
+    rows = learn.list_rows(found := learn.statuses(Course(kata.root)), kata)
+    room = max(shutil.get_terminal_size().lines - 5, 5) if sys.stdout.isatty() else len(rows)
+    start = max(min(list(found).index(kata) - room // 2, len(rows) - room), 0)
+    write("\n".join(rows[start : start + room]) + "\n")
 
 
 def _after(kata: Kata) -> Kata:
@@ -52,7 +61,7 @@ def _after(kata: Kata) -> Kata:
 def _show(kata: Kata) -> None:
     write(CLEAR if screen()[1] else "\n")
     with _reporting(kata.root):
-        test([kata.id])
+        test([kata.id], watching=True)
 
 
 @contextlib.contextmanager

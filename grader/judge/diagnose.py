@@ -54,7 +54,7 @@ class Doctor:
             evidence = self._plainly(test, problem, trace=not match.certain).message
             return Diagnosis("failed", match.mistake.name, f"{cause}\n{evidence}", test)
         if calls_failing and not returns_none:
-            cause = f"It calls {calls_failing}, which is not right yet. Start there."
+            cause = f"Fix {calls_failing} first: this calls it."
             evidence = self._plainly(test, problem, trace=False).message
             return Diagnosis("failed", "calls_failing", f"{cause}\n{evidence}", test)
         return self._plainly(test, problem, trace=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from grader.judge.results import KataResult, Scored, TaskResult
 
 MAX_LINES = 29
+KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
 PRINTED_LINES = 6
 COLOURS = {"passed": "32", "not_started": "33", "edited": "33", "blocked": "33", "missing": "33"}
 
@@ -37,6 +38,7 @@ class Terminal:
     width: int = 80
     colour: bool = False
     make: bool = False  # whether the user came through make, and so expects make's commands
+    watching: bool = False  # then keys take the place of commands
 
     def paint(self, text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.colour else text
@@ -45,6 +47,8 @@ class Terminal:
         return self.paint(status.replace("_", " ").ljust(width), COLOURS.get(status, "31"))
 
     def command(self, verb: str, kata_id: str) -> str:
+        if self.watching and verb in KEYS:
+            return f"press {KEYS[verb]}"
         return f"make {verb} EX={kata_id}" if self.make else f"kata {verb} {kata_id}"
 
     def wrap(self, text: str, indent: str = "") -> list[str]:
@@ -142,8 +146,8 @@ class Terminal:
     def _advice(self, kata: KataResult, task: TaskResult) -> list[str]:
         hint = f"For a hint: {self.command('hint', kata.id)}"
         if kata.status == "not_started":
-            again = self.command("test", kata.id)
-            return [f"The lesson is at the top of that file. Then run {again} again.", hint]
+            then = "save" if self.watching else f"run {self.command('test', kata.id)} again"
+            return [f"The lesson is at the top of that file. Then {then}.", hint]
         if kata.status == "missing":
             return [f"To get the stub back: {self.command('reset', kata.id)}"]
         if kata.status == "grader_error":

@@ -48,7 +48,10 @@ def main(root: str, path: str, inode: str, version: str, descriptor: str) -> Non
 
 
 def _answer(
-    client: socket.socket, practice: Practice, choices: list[str], screen: tuple[int, bool, bool]
+    client: socket.socket,
+    practice: Practice,
+    choices: list[str],
+    screen: tuple[int, bool, bool, bool],
 ) -> None:
     try:
         idle_limit()  # a bad setting is the caller's to hear about

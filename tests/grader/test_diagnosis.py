@@ -129,7 +129,7 @@ def test_everyday_slips(grade, choice, old, new, cause, words):
 
 def test_task_that_calls_a_failing_one_points_to_it(grade):
     result = grade("03", answer("03", ("shifted.exp()", "shifted.exp2()")))
-    assert task(result, "attention").message.startswith("It calls softmax_rows")
+    assert task(result, "attention").message.startswith("Fix softmax_rows first")
 
 
 @pytest.mark.parametrize("width", [40, 80])

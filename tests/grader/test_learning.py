@@ -31,7 +31,7 @@ def test_list_solution_and_reset(workspace):
     path = write(workspace, "02", answer("02") + "# 私の答え\n")
     mine = path.read_bytes()
     refused = cli("solution", "2", cwd=workspace)
-    assert (refused.returncode, "math.sqrt" in refused.stdout) == (1, False)
+    assert (refused.returncode, "math.sqrt" in refused.stdout) == (0, False)
     assert "math.sqrt" in cli("solution", "2", cwd=workspace, stdin="y\n").stdout
 
     cli("test", "2", cwd=workspace)

@@ -40,3 +40,9 @@ def test_setup_recovers_from_a_kill_a_failure_and_a_move(workspace):
 
     moved = workspace.rename(workspace.with_name("moved"))
     assert "not started" in run(*make, cwd=moved, **OFFLINE).stdout
+
+
+def test_kata_named_without_ex_runs_nothing():
+    result = run("make", "-n", "hint", "03", cwd=ROOT)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "EX=03" in result.stderr

@@ -144,6 +144,7 @@ def test_watch(warm, tmp_path):
     draft.write_text(answer("02", ("math.sqrt(d)", "d")))
     draft.replace(warm.workspace / "exercises/ex02_scaling.py")
     sees("divided by d itself")
+    sees("For a hint: press h")
     for key, words in ("h", "scaled_scores, hint 1"), ("l", "gpu_parity"), ("n", "Write softmax"):
         watch.stdin.write(key.encode())
         sees(words)
