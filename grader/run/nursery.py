@@ -68,12 +68,9 @@ class Nursery:
         if test_file not in self._items:
             self._collecting = test_file
             self._items[test_file] = items = list(self._session.perform_collect([test_file]))
-            if any("device" in getattr(item, "fixturenames", ()) for item in items):
-                # Torch imports this, slowly, the first time that it meets a tensor subclass.
-                with contextlib.suppress(ImportError):
-                    __import__("torch.distributed.tensor")
-                if not may_use_gpu():
-                    simulated.register()
+            wants_device = any("device" in getattr(item, "fixturenames", ()) for item in items)
+            if wants_device and not may_use_gpu():
+                simulated.register()
             gc.freeze()  # or each child's collector would copy every page
         return self._items[test_file]
 

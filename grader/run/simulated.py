@@ -6,6 +6,8 @@ tensors into matmul and embedding.
 
 import copy
 import functools
+import sys
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -150,6 +152,18 @@ def _copy_from(source: Tensor, target: SimulatedTensor, non_blocking: bool = Fal
     return target
 
 
+def _spare_dtensor_import() -> None:
+    """On first meeting a subclass, torch imports 500 modules to ask whether it is a DTensor.
+
+    It asks once and remembers the class, so a stand-in need only be there for that moment.
+    """
+    name = "torch.distributed.tensor"
+    if name not in sys.modules:
+        sys.modules[name] = SimpleNamespace(DTensor=type("DTensor", (), {}))  # type: ignore[assignment]
+        torch.zeros(1).to(NAME).neg()
+        del sys.modules[name]
+
+
 @functools.cache
 def register() -> torch.device:
     """Add the device to this process, for good. Never do so beside a real GPU that is in use."""
@@ -166,4 +180,5 @@ def register() -> torch.device:
     torch._has_compatible_shallow_copy_type = lambda *tensors: True
     # Backward stays on the calling thread, where the time limit and the tracer can see it.
     torch.autograd.set_multithreading_enabled(False)
+    _spare_dtensor_import()
     return torch.device(NAME, 0)
