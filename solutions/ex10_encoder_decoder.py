@@ -10,7 +10,8 @@ looking at what it has written so far and, through cross attention, at the memor
 To embed, look the tokens up, multiply by sqrt(D) and add the positions, as in kata 07. The logits
 at position t score each of the V tokens that could follow it. No softmax is applied to them.
 
-The layers are post-norm, so neither stack ends with an extra norm. We leave out dropout.
+The layers are post-norm, so neither stack ends with an extra norm. Unlike the paper, we leave out
+dropout, and give the output layer weights of its own.
 
     encoder layer:  h   = norm1(x + self_attention(x))             hides the source's padding
                     out = norm2(h + ffn(h))
@@ -66,7 +67,8 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.self_attention = MaskedMultiHeadAttention(d_model, n_heads)
         self.ffn = relu_network(d_model, hidden_dim)
-        self.norm1, self.norm2 = (LayerNorm(d_model) for _ in range(2))
+        self.norm1 = LayerNorm(d_model)
+        self.norm2 = LayerNorm(d_model)
         ### END SOLUTION
 
     def forward(self, x: Tensor, source_mask: Tensor) -> Tensor:
@@ -93,7 +95,9 @@ class DecoderLayer(nn.Module):
         self.self_attention = MaskedMultiHeadAttention(d_model, n_heads)
         self.cross_attention = MaskedMultiHeadAttention(d_model, n_heads)
         self.ffn = relu_network(d_model, hidden_dim)
-        self.norm1, self.norm2, self.norm3 = (LayerNorm(d_model) for _ in range(3))
+        self.norm1 = LayerNorm(d_model)
+        self.norm2 = LayerNorm(d_model)
+        self.norm3 = LayerNorm(d_model)
         ### END SOLUTION
 
     def forward(self, x: Tensor, memory: Tensor, source_mask: Tensor) -> Tensor:
@@ -160,8 +164,8 @@ class Transformer(nn.Module):
     def forward(self, source: Tensor, source_lengths: Tensor, target: Tensor) -> Tensor:
         """Encode, and then decode the target as it is given -> logits [B, T, V]."""
         ### BEGIN SOLUTION
-        encoded = self.encode(source, source_lengths)
-        return self.decode(target, encoded, source_lengths)
+        memory = self.encode(source, source_lengths)  # [B, S, D]
+        return self.decode(target, memory, source_lengths)
         ### END SOLUTION
 
 
@@ -180,13 +184,14 @@ def greedy_decode(
     """
     ### BEGIN SOLUTION
     B = source.shape[0]
-    written = torch.full((B, 1), bos, device=source.device)
+    written = torch.full((B, 1), bos, device=source.device)  # [B, so far]
     finished = torch.zeros(B, dtype=torch.bool, device=source.device)
     with torch.no_grad():
         memory = model.encode(source, source_lengths)
         for _ in range(max_new_tokens):
             logits = model.decode(written, memory, source_lengths)  # [B, so far, V]
-            chosen = logits[:, -1].argmax(dim=-1).masked_fill(finished, eos)  # [B]
+            best = logits[:, -1].argmax(dim=-1)  # [B]
+            chosen = best.masked_fill(finished, eos)
             written = torch.cat([written, chosen[:, None]], dim=1)
             finished = chosen == eos  # a finished row stays so, since it was given eos
             if finished.all():

@@ -57,10 +57,11 @@ def next_token_loss(logits: Tensor, tokens: Tensor, lengths: Tensor) -> Tensor:
     ### BEGIN SOLUTION
     predictions, labels = logits[:, :-1], tokens[:, 1:]  # [B, T - 1, V] and [B, T - 1]
     label_positions = torch.arange(1, tokens.shape[1], device=tokens.device)  # [T - 1]
-    counts = label_positions < lengths[:, None]  # [B, T - 1]
-    log_probabilities = predictions.log_softmax(dim=-1)
-    losses = -log_probabilities.gather(-1, labels[:, :, None])[:, :, 0]  # [B, T - 1]
-    return losses[counts].mean()
+    is_real = label_positions < lengths[:, None]  # [B, T - 1]
+    log_probabilities = predictions.log_softmax(dim=-1)  # the log of a softmax could be log(0)
+    at_labels = log_probabilities.gather(-1, labels[:, :, None])  # [B, T - 1, 1]
+    losses = -at_labels[:, :, 0]  # [B, T - 1]
+    return losses[is_real].mean()
     ### END SOLUTION
 
 

@@ -72,8 +72,11 @@ def mask_tokens(
     chosen = ordinary & (torch.rand(tokens.shape, device=tokens.device) < rate)  # [B, T]
     fate = torch.rand(tokens.shape, device=tokens.device)  # a second draw, for the 80/10/10
     strangers = torch.randint_like(tokens, vocab_size)
-    damaged = torch.where(fate < 0.8, mask_id, torch.where(fate < 0.9, strangers, tokens))
-    return torch.where(chosen, damaged, tokens), torch.where(chosen, tokens, IGNORE)
+    random_or_kept = torch.where(fate < 0.9, strangers, tokens)
+    damaged = torch.where(fate < 0.8, mask_id, random_or_kept)
+    inputs = torch.where(chosen, damaged, tokens)
+    labels = torch.where(chosen, tokens, IGNORE)
+    return inputs, labels
     ### END SOLUTION
 
 
@@ -85,7 +88,7 @@ def masked_loss(logits: Tensor, labels: Tensor) -> Tensor:
     ### BEGIN SOLUTION
     chosen = labels != IGNORE  # [B, T]
     total = nn.functional.cross_entropy(logits[chosen], labels[chosen], reduction="sum")
-    return total / chosen.sum().clamp(min=1)
+    return total / chosen.sum().clamp(min=1)  # a mean would be NaN with nothing chosen
     ### END SOLUTION
 
 

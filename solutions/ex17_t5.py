@@ -43,6 +43,7 @@ The block and the whole model are supplied, at the end of this file. Read them: 
 scaled, its linear layers have no biases, and cross attention has no position bias.
 
 As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+Built-in attention is not allowed.
 
 Paper: Raffel et al. 2020, "Exploring the Limits of Transfer Learning with a Unified Text-to-Text
 Transformer", sections 2.1 and 3.1.4. arxiv.org/abs/1910.10683
@@ -67,14 +68,20 @@ def relative_buckets(
     n_buckets is a multiple of 4, and max_distance is more than E.
     """
     ### BEGIN SOLUTION
-    per_side = n_buckets // 2 if bidirectional else n_buckets  # N
+    if bidirectional:
+        per_side = n_buckets // 2  # N
+        distance = offsets.abs()
+    else:
+        per_side = n_buckets
+        distance = (-offsets).clamp(min=0)
     exact = per_side // 2  # E
-    distance = offsets.abs() if bidirectional else (-offsets).clamp(min=0)
-    # Below E this is unused, so even log(0) does no harm.
+    # This is 0 at E and 1 at max_distance. Below E it is unused, so even log(0) does no harm.
     fraction = torch.log(distance / exact) / math.log(max_distance / exact)
-    far = (exact + (exact * fraction).long()).clamp(max=per_side - 1)
-    buckets = torch.where(distance > exact, far, distance)
-    return buckets + per_side * (offsets > 0) if bidirectional else buckets
+    far = exact + (exact * fraction).long()  # long() rounds down
+    buckets = torch.where(distance > exact, far.clamp(max=per_side - 1), distance)
+    if bidirectional:
+        return torch.where(offsets > 0, buckets + per_side, buckets)
+    return buckets
     ### END SOLUTION
 
 
@@ -95,7 +102,7 @@ class RelativeBias(nn.Module):
         """-> [H, T, T], indexed [head, query, key], with the table's dtype and device."""
         ### BEGIN SOLUTION
         places = torch.arange(n_tokens, device=self.table.weight.device)  # [T]
-        offsets = places[None, :] - places[:, None]  # [T, T]
+        offsets = places[None, :] - places[:, None]  # [T, T], key minus query
         buckets = relative_buckets(offsets, *self.settings)
         return self.table(buckets).permute(2, 0, 1)  # [T, T, H] -> [H, T, T]
         ### END SOLUTION
@@ -110,13 +117,17 @@ def corrupt_spans(tokens: Tensor, noise: Tensor, first_sentinel: int) -> tuple[T
     inputs, targets = [], []
     sentinel, in_span = first_sentinel, False
     for token, hidden in zip(tokens.tolist(), noise.tolist(), strict=True):
-        if hidden and not in_span:
+        if hidden and not in_span:  # a span starts here
             inputs.append(sentinel)
             targets.append(sentinel)
             sentinel -= 1
-        (targets if hidden else inputs).append(token)
+        if hidden:
+            targets.append(token)
+        else:
+            inputs.append(token)
         in_span = hidden
-    return tokens.new_tensor(inputs), tokens.new_tensor([*targets, sentinel])
+    targets.append(sentinel)  # the next unused one
+    return tokens.new_tensor(inputs), tokens.new_tensor(targets)  # on the device of tokens
     ### END SOLUTION
 
 
@@ -171,16 +182,21 @@ class T5Attention(nn.Module):
     def __init__(self, d_model: int, n_heads: int) -> None:
         super().__init__()
         self.heads = n_heads
-        layers = (nn.Linear(d_model, d_model, bias=False) for _ in range(4))
-        self.w_q, self.w_k, self.w_v, self.w_o = layers
+        self.w_q = nn.Linear(d_model, d_model, bias=False)
+        self.w_k = nn.Linear(d_model, d_model, bias=False)
+        self.w_v = nn.Linear(d_model, d_model, bias=False)
+        self.w_o = nn.Linear(d_model, d_model, bias=False)
 
     def forward(self, x: Tensor, source: Tensor, bias: Tensor | int, mask: Tensor | None) -> Tensor:
         """x [B, T, D] attends to source [B, S, D]. bias and mask broadcast to [B, H, T, S]."""
-        projected = self.w_q(x), self.w_k(source), self.w_v(source)
-        q, k, v = (split_heads(part, self.heads) for part in projected)
-        biased = dot_scores(q, k) + bias  # [B, H, T, S]
-        allowed = biased if mask is None else biased.where(mask, -math.inf)
-        return self.w_o(merge_heads(allowed.softmax(-1) @ v))
+        q = split_heads(self.w_q(x), self.heads)  # [B, H, T, d]
+        k = split_heads(self.w_k(source), self.heads)  # [B, H, S, d]
+        v = split_heads(self.w_v(source), self.heads)
+        scores = dot_scores(q, k) + bias  # [B, H, T, S]
+        if mask is not None:
+            scores = scores.where(mask, -math.inf)
+        context = scores.softmax(dim=-1) @ v  # [B, H, T, d]
+        return self.w_o(merge_heads(context))
 
 
 class T5Block(nn.Module):
@@ -189,12 +205,15 @@ class T5Block(nn.Module):
     def __init__(self, d_model: int, n_heads: int, hidden_dim: int, decoder: bool) -> None:
         super().__init__()
         self.decoder = decoder
-        self.self_norm, self.self_attention = RMSNorm(d_model), T5Attention(d_model, n_heads)
+        self.self_norm = RMSNorm(d_model)
+        self.self_attention = T5Attention(d_model, n_heads)
         if decoder:
-            self.cross_norm, self.cross_attention = RMSNorm(d_model), T5Attention(d_model, n_heads)
+            self.cross_norm = RMSNorm(d_model)
+            self.cross_attention = T5Attention(d_model, n_heads)
         up = nn.Linear(d_model, hidden_dim, bias=False)
         down = nn.Linear(hidden_dim, d_model, bias=False)
-        self.ffn_norm, self.ffn = RMSNorm(d_model), nn.Sequential(up, nn.ReLU(), down)
+        self.ffn_norm = RMSNorm(d_model)
+        self.ffn = nn.Sequential(up, nn.ReLU(), down)
 
     def forward(
         self,
@@ -239,6 +258,7 @@ class T5(nn.Module):
         return self.encoder(self.shared(source), source_lengths)
 
     def decode(self, target: Tensor, memory: Tensor, source_lengths: Tensor) -> Tensor:
-        """Token ids target [B, T] -> the logits of each one's successor, [B, T, vocab_size]."""
-        states = self.decoder(self.shared(target), source_lengths, memory)
-        return dot_scores(states * states.shape[-1] ** -0.5, self.shared.weight)
+        """Token ids target [B, T] -> the logits of each one's successor, [B, T, V]."""
+        states = self.decoder(self.shared(target), source_lengths, memory)  # [B, T, D]
+        scaled = states / math.sqrt(states.shape[-1])  # T5 does this when its output layer is tied
+        return dot_scores(scaled, self.shared.weight)

@@ -38,6 +38,8 @@ As always: leave the inputs unchanged, keep their dtype and device, and let grad
 Paper: Press et al. 2021, "Train Short, Test Long", section 3. arxiv.org/abs/2108.12409
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -48,10 +50,10 @@ from .ex08_masks import causal_mask
 def alibi_slopes(n_heads: int) -> Tensor:
     """Each head's slope -> [H], in float32, on the CPU. H is any number from 1 up."""
     ### BEGIN SOLUTION
-    power = 2 ** (n_heads.bit_length() - 1)  # P
+    power = 2 ** math.floor(math.log2(n_heads))  # P
     series = [2 ** (-8 * h / power) for h in range(1, power + 1)]
-    odd = range(1, 2 * (n_heads - power), 2)  # one h for each head that is left
-    between = [2 ** (-8 * h / (2 * power)) for h in odd]
+    odd = range(1, 2 * (n_heads - power), 2)  # 1, 3, 5, ...: one for each head that is left
+    between = [2 ** (-8 * h / (2 * power)) for h in odd]  # from the series for 2P heads
     return torch.tensor(series + between)
     ### END SOLUTION
 
