@@ -63,7 +63,7 @@ def test_rotation_keeps_gradients_and_device(ex, draw, observe, device):
     x = queries(draw)
     angles = angles_for(draw, x)
     observe.gradients(ex.rotate, x, angles)
-    observe.call(ex.rotate, x.to(device), angles.to(device), tolerance=2e-2)
+    observe.gradients(ex.rotate, x.to(device), angles.to(device), tolerance=2e-2)
 
 
 @pytest.mark.task("rope")
@@ -86,7 +86,7 @@ def test_far_positions_in_half_precision(ex, draw, observe):
 @pytest.mark.task("rope")
 def test_rope_keeps_gradients_and_device(ex, draw, observe, device):
     observe.gradients(ex.rope, queries(draw), 3)
-    observe.call(ex.rope, queries(draw).to(device), 3, tolerance=2e-2)
+    observe.gradients(ex.rope, queries(draw).to(device), 3, tolerance=2e-2)
 
 
 HINTS = {
