@@ -56,7 +56,8 @@ def coin_flips(draw, *shape):
 def mixed_mask(draw, *shape):
     """Every row hides its second key, and allows its first and its last."""
     mask = coin_flips(draw, *shape)
-    mask[..., :2], mask[..., -1] = torch.tensor([True, False]), True
+    mask[..., 1] = False
+    mask[..., 0] = mask[..., -1] = True
     return mask
 
 
@@ -106,7 +107,7 @@ def test_masks_of_every_shape_that_broadcasts(ex, draw, observe):
     B, H, Tq, Tk = 2, 3, 5, 4  # more queries than keys, this time
     q, k, v = draw.normal(B, H, Tq, 7), draw.normal(B, H, Tk, 7), draw.normal(B, H, Tk, 1)
     choices = (B, 1), (H, 1), (Tq, 1), (Tk, 1)
-    for missing in range(5):
+    for missing in range(5):  # how many leading axes the mask leaves out
         for shape in itertools.product(*choices[missing:]):
             observe.call(ex.masked_attention, q, k, v, coin_flips(draw, *shape), gives=BOTH)
 

@@ -13,6 +13,7 @@ VOCAB, HIDDEN = 23, 13
 
 
 def sizes(draw):
+    """B, S, T, H and an even D, and source lengths that include the shortest and the longest."""
     B, S, T, H, d = draw.sizes(5, low=3)
     lengths = draw.integers(1, S + 1, B)
     lengths[:3] = torch.tensor([2, S, 1])
@@ -20,7 +21,8 @@ def sizes(draw):
 
 
 def real_tokens(lengths, S):
-    return torch.tensor([[[[s < n for s in range(S)]]] for n in lengths.tolist()])
+    """The padding mask, [B, 1, 1, S]."""
+    return torch.arange(S) < lengths.reshape(-1, 1, 1, 1)
 
 
 def clear_of_the_kink(module):
@@ -117,10 +119,13 @@ class Reciter(nn.Module):
 
     def decode(self, target, memory, source_lengths):
         self.tracked |= torch.is_grad_enabled()
-        script = (memory[:, :, 0].long() - source_lengths[:, None])[:, : target.shape[1]]
-        due = nn.functional.pad(script[:, :-1], (1, 0), value=self.bos)
-        best = (script + 2 * (target != due).cumsum(1)) % VOCAB
-        return -0.1 * (torch.arange(VOCAB, device=best.device) - best[:, :, None]).abs() - 1
+        source = memory[:, :, 0].long() - source_lengths[:, None]  # undoes encode
+        script = source[:, : target.shape[1]]  # [B, T], what to write at each position
+        due = nn.functional.pad(script[:, :-1], (1, 0), value=self.bos)  # what target should be
+        wrong_so_far = (target != due).cumsum(1)
+        best = (script + 2 * wrong_so_far) % VOCAB
+        distances = (torch.arange(VOCAB, device=best.device) - best[:, :, None]).abs()  # [B, T, V]
+        return -0.1 * distances - 1  # highest at `best`, and all below 0
 
     def forward(self, source, source_lengths, target):
         return self.decode(target, self.encode(source, source_lengths), source_lengths)

@@ -87,12 +87,14 @@ def test_top_p_on_other_shapes_and_the_device(ex, draw, observe, device):
 def model_and_prompt(draw, device="cpu"):
     """A model whose favourite token depends on every token that it has seen, and on their order."""
     vocab_size = 31
+    # Rows of logits, each with a different favourite.
     table = torch.stack([torch.arange(vocab_size).roll(row) for row in range(vocab_size)]) / 4
     table = table[draw.normal(vocab_size).argsort()].to(device)
 
     def model(tokens):
         ranks = torch.arange(1, tokens.shape[1] + 1, device=tokens.device)
-        return table[((tokens + 1) * ranks).cumsum(1) % vocab_size]
+        checksums = ((tokens + 1) * ranks).cumsum(1)  # [B, T], of the tokens up to each position
+        return table[checksums % vocab_size]
 
     return model, draw.integers(0, vocab_size, *draw.sizes(2, low=4)).to(device)
 
@@ -118,6 +120,7 @@ def fixed_model(logits):
 
 
 def shares_match(drawn, expected):
+    """Whether each token is drawn about as often as expected, and an impossible one never."""
     shares = drawn.bincount(minlength=len(expected)) / len(drawn)
     return (shares - expected).abs().max() < MARGIN and not shares[expected == 0].any()
 
@@ -128,8 +131,9 @@ def test_tokens_are_drawn_by_their_probabilities(ex, observe):
     model = fixed_model(probs.log())
     first, second = ex.generate(model, prompt, 2)[:, -2:].T
     observe.fact(shares_match(first, probs), "Tokens are not drawn by their probabilities.")
-    pairs = shares_match(3 * first + second, probs.outer(probs).flatten())
-    observe.fact(pairs, "The draws of one step depend on those of the step before.")
+    pairs = 3 * first + second  # a number for each of the 9 pairs of tokens
+    independent = shares_match(pairs, probs.outer(probs).flatten())
+    observe.fact(independent, "The draws of one step depend on those of the step before.")
     again = ex.generate(model, prompt, 2)[:, -2]
     observe.fact(not again.equal(first), "Two calls give the same draws. Set no seed.")
     wide = ex.generate(fixed_model(torch.linspace(0, 0.1, 60)), prompt, 1)[:, -1]

@@ -50,7 +50,9 @@ def test_tokens_are_chosen_at_the_rate(ex, draw, observe):
     observe.fact((inputs == tokens)[~chosen].all(), "A token with no label has been changed.")
     again = ex.mask_tokens(tokens, *rest)[1] != IGNORE
     observe.fact(about(again[chosen], 0.15), "Each call must choose its tokens afresh.")
-    for neighbours in chosen[1:][chosen[:-1]], chosen[:, 1:][chosen[:, :-1]]:
+    below_a_chosen = chosen[1:][chosen[:-1]]
+    after_a_chosen = chosen[:, 1:][chosen[:, :-1]]
+    for neighbours in below_a_chosen, after_a_chosen:
         observe.fact(about(neighbours, 0.15), "Each token of each row must be chosen on its own.")
 
 
@@ -73,7 +75,8 @@ def test_random_tokens_come_from_the_whole_vocabulary(ex, draw, observe):
     tokens, ordinary, mask_id, V = many_tokens(draw)
     inputs, _ = ex.mask_tokens(tokens, ordinary, mask_id, V, 1.0)
     observe.fact(0 <= inputs.min() <= inputs.max() < V, "An input is outside the vocabulary.")
-    even = all(about(inputs == token, 0.1 / V) for token in set(range(V)) - {7, 8, 9, mask_id})
+    only_random = set(range(V)) - {7, 8, 9, mask_id}  # these can get in no other way
+    even = all(about(inputs == token, 0.1 / V) for token in only_random)
     observe.fact(even, "A random token must be equally likely to be any from 0 to V - 1.")
 
 

@@ -1,4 +1,4 @@
-"""Kata 16's tests. No picture is square, so that rows cannot pass for columns."""
+"""Kata 16's tests. Most pictures are not square, so that rows cannot pass for columns."""
 
 import pytest
 import torch

@@ -45,7 +45,8 @@ def test_bias_on_the_device(ex, draw, observe, device):
 
 def heads(draw, H):
     """q, k and v, with fewer queries than keys."""
-    B, Tq, d, dv, Tk = sorted(size for size in draw.sizes(6) if size != H)[:5]
+    others = [size for size in draw.sizes(6) if size != H]
+    B, Tq, d, dv, Tk = sorted(others)[:5]
     return draw.normal(B, H, Tq, d), draw.normal(B, H, Tk, d), draw.normal(B, H, Tk, dv)
 
 
