@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from demos.hub import Checkpoint, fill
+from demos.hub import Checkpoint, block_names, fill, layer_weights, require
 from grader.errors import KataError
 
 REPOSITORY = "google-bert/bert-base-uncased"
@@ -44,8 +44,7 @@ BLOCK = {
 def load(ex: Any, checkpoint: Checkpoint) -> nn.Module:
     """The BERT of the module `ex`, with the checkpoint's sizes and weights."""
     settings = checkpoint.config("bert")
-    if settings.get("hidden_act", "gelu") != "gelu":
-        raise KataError(f"That model uses {settings['hidden_act']}, and yours the exact GELU.")
+    require(settings, {"hidden_act": "gelu"})
     # The first checkpoints call a norm's weight and bias gamma and beta.
     tensors = {
         name.replace(".gamma", ".weight").replace(".beta", ".bias"): values
@@ -53,22 +52,11 @@ def load(ex: Any, checkpoint: Checkpoint) -> nn.Module:
     }
     try:
         config = ex.BERTConfig(**{ours: settings[theirs] for ours, theirs in CONFIG.items()})
-        weights = {ours: tensors[theirs] for ours, theirs in _names(config.n_layers).items()}
+        layers = LAYERS | block_names(BLOCK, "bert.encoder.layer", config.n_layers)
+        weights = {ours: tensors[theirs] for ours, theirs in PARAMETERS.items()}
+        weights |= layer_weights(tensors, layers)
     except KeyError as error:
         raise KataError(f"That model has no {error}. It must be like {REPOSITORY}.") from None
     model: nn.Module = ex.BERT(config)
     fill(model, weights)
     return model.eval().requires_grad_(False)
-
-
-def _names(n_layers: int) -> dict[str, str]:
-    layers = LAYERS | {
-        f"blocks.{i}.{ours}": f"bert.encoder.layer.{i}.{theirs}"
-        for i in range(n_layers)
-        for ours, theirs in BLOCK.items()
-    }
-    return PARAMETERS | {
-        f"{ours}.{kind}": f"{theirs}.{kind}"
-        for ours, theirs in layers.items()
-        for kind in ("weight", "bias")
-    }

@@ -8,11 +8,10 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from demos.hub import Checkpoint, fill
+from demos.hub import Checkpoint, fill, require
 from grader.errors import KataError
 
 REPOSITORY = "openai-community/gpt2"
-# Kata 11 has no switch for these, so a checkpoint that differs would quietly give wrong text.
 FIXED_SETTINGS = {
     "activation_function": "gelu_new",
     "layer_norm_epsilon": 1e-5,
@@ -53,9 +52,7 @@ def load_gpt2(
 ) -> nn.Module:
     """Build gpt_class(config_class(...)) with the checkpoint's sizes and weights, in eval mode."""
     settings = checkpoint.config("gpt2")
-    for name, needed in FIXED_SETTINGS.items():
-        if (found := settings.get(name, needed)) != needed:
-            raise KataError(f"That model's {name} is {found!r}, and GPT-2's is {needed!r}.")
+    require(settings, FIXED_SETTINGS)
     try:
         config = config_class(
             vocab_size=settings["vocab_size"],

@@ -70,6 +70,31 @@ class Checkpoint:
             ) from None
 
 
+def require(settings: dict[str, Any], fixed: dict[str, Any]) -> None:
+    """Refuse a setting that a kata has no switch for, since it would quietly give wrong output."""
+    for name, needed in fixed.items():
+        if (found := settings.get(name, needed)) != needed:
+            raise KataError(f"That model's {name} is {found!r}, and yours needs {needed!r}.")
+
+
+def block_names(block: dict[str, str], prefix: str, n_layers: int) -> dict[str, str]:
+    """Our names and theirs for every block's layers, from those within one block."""
+    return {
+        f"blocks.{i}.{ours}": f"{prefix}.{i}.{theirs}"
+        for i in range(n_layers)
+        for ours, theirs in block.items()
+    }
+
+
+def layer_weights(tensors: dict[str, Tensor], layers: dict[str, str]) -> dict[str, Tensor]:
+    """Each layer's weight and bias, under our name. `layers` maps our names to theirs."""
+    return {
+        f"{ours}.{kind}": tensors[f"{theirs}.{kind}"]
+        for ours, theirs in layers.items()
+        for kind in ("weight", "bias")
+    }
+
+
 def fill(module: nn.Module, weights: dict[str, Tensor]) -> None:
     """Set the parameters that a stub names. Any others are the learner's own, and stay."""
     for name, values in weights.items():

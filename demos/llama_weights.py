@@ -5,14 +5,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from demos.hub import Checkpoint, fill
+from demos.hub import Checkpoint, block_names, fill, require
 from grader.errors import KataError
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START, END = "<|im_start|>", "<|im_end|>"
 # What the model's own chat template puts first, and so what it was tuned to expect.
 SYSTEM = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
-# Kata 21 has no switch for these, so a checkpoint that differs would quietly give wrong text.
 FIXED_SETTINGS = {
     "hidden_act": "silu",
     "attention_bias": False,
@@ -33,8 +32,7 @@ def rename(tensors: dict[str, Tensor], n_layers: int, tied: bool) -> dict[str, T
     names = {"embedding": "model.embed_tokens", "final_norm": "model.norm"}
     if not tied:
         names["output"] = "lm_head"
-    for i in range(n_layers):
-        names |= {f"blocks.{i}.{a}": f"model.layers.{i}.{b}" for a, b in BLOCK_NAMES.items()}
+    names |= block_names(BLOCK_NAMES, "model.layers", n_layers)
     return {f"{ours}.weight": tensors[f"{theirs}.weight"] for ours, theirs in names.items()}
 
 
@@ -46,9 +44,7 @@ def load_llama(
     """Build llama_class(config_class(...)) with the checkpoint's weights, in float32."""
     settings = checkpoint.config("llama")
     settings |= settings.get("rope_parameters") or {}  # where transformers 5 saves the base
-    for name, needed in FIXED_SETTINGS.items():
-        if (found := settings.get(name, needed)) != needed:
-            raise KataError(f"That model's {name} is {found!r}, and kata 21's is {needed!r}.")
+    require(settings, FIXED_SETTINGS)
     try:
         config = config_class(
             vocab_size=settings["vocab_size"],

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from demos.hub import Checkpoint, fill
+from demos.hub import Checkpoint, block_names, fill, layer_weights, require
 from grader.errors import KataError
 
 REPOSITORY = "google/vit-base-patch16-224"
@@ -39,8 +39,7 @@ BLOCK = {
 def load(ex: Any, checkpoint: Checkpoint) -> nn.Module:
     """The ViT of the module `ex`, with the checkpoint's sizes and weights."""
     settings = checkpoint.config("vit")
-    if settings.get("hidden_act", "gelu") != "gelu":
-        raise KataError(f"That model uses {settings['hidden_act']}, and yours the exact GELU.")
+    require(settings, {"hidden_act": "gelu"})
     tensors = checkpoint.tensors()
     try:
         sizes = {ours: settings[theirs] for ours, theirs in CONFIG.items()}
@@ -53,16 +52,7 @@ def load(ex: Any, checkpoint: Checkpoint) -> nn.Module:
 
 
 def _renamed(tensors: dict[str, Tensor], n_layers: int) -> dict[str, Tensor]:
-    layers = LAYERS | {
-        f"blocks.{i}.{ours}": f"vit.encoder.layer.{i}.{theirs}"
-        for i in range(n_layers)
-        for ours, theirs in BLOCK.items()
-    }
-    weights = {
-        f"{ours}.{kind}": tensors[f"{theirs}.{kind}"]
-        for ours, theirs in layers.items()
-        for kind in ("weight", "bias")
-    }
+    weights = layer_weights(tensors, LAYERS | block_names(BLOCK, "vit.encoder.layer", n_layers))
     return weights | {
         # Stored as a convolution, [D, C, P, P]. With stride P, that is a linear layer on patches.
         "embeddings.projection.weight": weights["embeddings.projection.weight"].flatten(1),
