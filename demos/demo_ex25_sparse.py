@@ -1,6 +1,5 @@
 """The sparse pattern, and what it saves over a dense mask as the text grows."""
 
-import timeit
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ from matplotlib.figure import Figure
 from torch.nn.functional import scaled_dot_product_attention
 
 from demos.drawing import heat_map
+from demos.timing import milliseconds, plot_times
 
 LENGTHS = [128, 256, 512, 1024, 2048, 4096]
 WINDOW, N_GLOBAL, WIDTH = 16, 2, 32
@@ -24,15 +24,11 @@ def demo(ex: Any, figure: Figure) -> None:
         dense = partial(scaled_dot_product_attention, q, k, v, ex.sparse_mask(T, WINDOW, N_GLOBAL))
         sparse = partial(ex.sparse_attention, q, k, v, WINDOW, N_GLOBAL)
         gap = (dense() - sparse()).abs().max().item()
-        times.append([1000 * min(timeit.repeat(f, number=1, repeat=3)) for f in (dense, sparse)])
+        times.append([milliseconds(dense), milliseconds(sparse)])
         print(f"{T:>8}{times[-1][0]:>11.1f} ms{times[-1][1]:>9.1f} ms{gap:>21.1e}")
     print("Twice the tokens means four times the dense work, and twice yours.")
 
     left, right = figure.subplots(1, 2)
     pattern = ex.sparse_mask(64, WINDOW, N_GLOBAL)
     heat_map(left, pattern, "Who may attend (yellow)", ("key", "query"))
-    right.loglog(LENGTHS, times, "o-", label=["built-in, with a dense mask", "yours"])
-    right.set(title="Time against length", xlabel="tokens", ylabel="milliseconds")
-    right.set_xticks(LENGTHS, map(str, LENGTHS))
-    right.set_xticks([], minor=True)
-    right.legend()
+    plot_times(right, LENGTHS, times, "built-in, with a dense mask")

@@ -1,12 +1,13 @@
 """Linear attention against softmax attention: time, and what generation has to remember."""
 
-import timeit
 from functools import partial
 from typing import Any
 
 import torch
 from matplotlib.figure import Figure
 from torch.nn.functional import scaled_dot_product_attention
+
+from demos.timing import milliseconds, plot_times
 
 LENGTHS = [512, 1024, 2048, 4096, 8192, 16384]
 WIDTH, STEPS = 16, 128
@@ -21,7 +22,7 @@ def demo(ex: Any, figure: Figure) -> None:
         q, k, v = torch.randn(3, 1, 1, T, WIDTH, generator=generator)
         softmax = partial(scaled_dot_product_attention, q, k, v, is_causal=True)
         linear = partial(ex.causal_linear_attention, q, k, v)
-        times.append([1000 * min(timeit.repeat(f, number=1, repeat=3)) for f in (softmax, linear)])
+        times.append([milliseconds(softmax), milliseconds(linear)])
         print(f"{T:>8}{times[-1][0]:>11.1f} ms{times[-1][1]:>9.1f} ms")
 
     q, k, v = torch.randn(3, STEPS, WIDTH, generator=generator)
@@ -34,11 +35,7 @@ def demo(ex: Any, figure: Figure) -> None:
     print(f"A key-value cache would now hold {kept[-1][0]} numbers. Your state has {kept[-1][1]}.")
 
     left, right = figure.subplots(1, 2)
-    left.loglog(LENGTHS, times, "o-", label=["built-in softmax attention", "yours"])
-    left.set(title="Time against length", xlabel="tokens", ylabel="milliseconds")
-    left.set_xticks(LENGTHS, map(str, LENGTHS))
-    left.set_xticks([], minor=True)
-    left.legend()
+    plot_times(left, LENGTHS, times, "built-in softmax attention")
     right.plot(range(1, STEPS + 1), kept, label=["key-value cache", "your state"])
     right.set(title="What generation remembers", xlabel="tokens so far", ylabel="numbers kept")
     right.legend()
