@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from demos.drawing import heat_map
+from demos.training import best_device
 from exercises.ex04_heads import split_heads
 from exercises.ex08_masks import masked_attention
 from grader.errors import KataError
@@ -88,8 +89,7 @@ def demo(ex: Any, figure: Figure, text: str = "12 june 2017") -> None:
             f"Give a date of at most {LONGEST} characters, such as '12 june 2017', "
             "'june 12, 2017' or '12.6.2017'."
         )
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device = torch.device(gpu or "cpu")
+    device = best_device()
     model = ex.Transformer(len(ALPHABET), WIDTH, HEADS, 2 * WIDTH, 1)
     nn.init.normal_(model.embedding.weight, std=WIDTH**-0.5)  # or tokens would drown positions
     history = train(model.to(device), device)

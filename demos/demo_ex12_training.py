@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from demos.training import best_device, read_text
 from exercises.ex11_gpt import GPT, GPTConfig
 from grader.errors import KataError
 
@@ -25,15 +26,7 @@ def read(file: Path | None) -> str:
         # The manual's rules and table borders are not worth learning.
         words = " ".join(topics.values()).split()
         return " ".join(word for word in words if word.strip("-=*+|~"))
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(LONGEST + 1)
-    except OSError as error:
-        raise KataError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise KataError(f"{file} is not UTF-8 text.") from None
-    if len(text) > LONGEST:
-        raise KataError(f"{file} is too long. Give at most {LONGEST:,} characters.")
+    text = read_text(file, LONGEST)
     text = "".join(filter(str.isprintable, " ".join(text.split())))
     if len(text) < SHORTEST:
         raise KataError(f"{file} is too short to learn from. Give {SHORTEST:,} characters or more.")
@@ -62,8 +55,7 @@ def demo(ex: Any, figure: Figure, file: Path | None = None) -> None:
     numbers = {letter: number for number, letter in enumerate(alphabet)}
     data = torch.tensor([numbers.get(letter, len(alphabet)) for letter in text])
     alphabet.append("?")  # stands for all the rarer characters
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device = torch.device(gpu or "cpu")
+    device = best_device()
     split = len(data) * 9 // 10
     unseen = windows(data[split:], 64, device)
 

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from demos.drawing import heat_map
 from demos.gpt2_weights import REPOSITORY, encode_prompt, load_gpt2, show_text
 from demos.hub import Checkpoint
+from demos.training import best_device, read_text
 from exercises.ex11_gpt import GPT, GPTConfig
 from exercises.ex13_sampling import generate
 from grader.errors import KataError
@@ -27,16 +28,10 @@ MOST_LINES, MOST_TOKENS, MOST_CHARACTERS, NO_LABEL = 6, 32, 10_000, -100
 
 
 def read(file: Path) -> list[str]:
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MOST_CHARACTERS + 1)
-    except OSError as error:
-        raise KataError(f"{file} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise KataError(f"{file} is not UTF-8 text.") from None
+    text = read_text(file, MOST_CHARACTERS)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    if len(text) > MOST_CHARACTERS or not 1 <= len(lines) <= MOST_LINES:
-        problem = "too long" if text.strip() else "empty"
+    if not 1 <= len(lines) <= MOST_LINES:
+        problem = "too long" if lines else "empty"
         raise KataError(f"{file} is {problem}. Give 1 to {MOST_LINES} lines, a sentence on each.")
     return lines
 
@@ -44,8 +39,7 @@ def read(file: Path) -> list[str]:
 def demo(ex: Any, figure: Figure, file: Path | None = None, model: Path | None = None) -> None:
     lines = read(file) if file else LINES
     checkpoint = Checkpoint(REPOSITORY, model)
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device = torch.device(gpu or "cpu")
+    device = best_device()
     rows = []
     for line in lines:
         tokenizer, ids = encode_prompt(checkpoint, line, 0)
