@@ -31,8 +31,9 @@ Those zeros are not tokens, and must get no weight.
 
 The tests count the work of sparse_attention: its multiplications, and the numbers that it reads or
 writes. At T = 64, 128 and 256, that must lie on a straight line, within 10%. So it may use no
-[T, T] table, not even a mask, and not even one row at a time. You may loop over positions, or over
-blocks of up to 64 tokens, but join the pieces once, at the end. Look up nn.functional.pad and
+[T, T] table, not even a mask, and not even one row at a time. The tests also watch its largest
+tensor, for a table that is built once and then sliced. You may loop over positions, or over blocks
+of up to 64 tokens, but join the pieces once, at the end. Look up nn.functional.pad and
 Tensor.unfold.
 
 Everywhere, window is at least 1 and n_global at least 0, and either may exceed T. "..." is any
@@ -58,7 +59,9 @@ def sparse_mask(
     ### BEGIN SOLUTION
     positions = torch.arange(n_tokens, device=device)  # [T]
     distance = positions[:, None] - positions  # [T, T], how far back each key is
-    return (distance >= 0) & ((distance < window) | (positions < n_global))
+    in_window = distance < window  # [T, T]
+    is_global = positions < n_global  # [T], the same for every query
+    return (distance >= 0) & (in_window | is_global)
     ### END SOLUTION
 
 
@@ -67,25 +70,30 @@ def sliding_windows(x: Tensor, window: int) -> Tensor:
     ### BEGIN SOLUTION
     padded = nn.functional.pad(x, (0, 0, window - 1, 0))  # [..., window - 1 + T, d]
     windows = padded.unfold(-2, window, 1)  # [..., T, d, window]
-    return windows.transpose(-2, -1)
+    return windows.transpose(-2, -1)  # [..., T, window, d]
     ### END SOLUTION
 
 
 def sparse_attention(q: Tensor, k: Tensor, v: Tensor, window: int, n_global: int) -> Tensor:
     """q and k [..., T, d], v [..., T, dv] -> the context alone, [..., T, dv]. Linear in T."""
     ### BEGIN SOLUTION
-    positions = torch.arange(q.shape[-2], device=q.device)  # [T]
-    far = positions[:n_global].expand(len(positions), -1)  # [T, n_global]
-    near = positions[:, None] + torch.arange(1 - window, 1, device=q.device)  # [T, window]
+    T = q.shape[-2]
+    positions = torch.arange(T, device=q.device)  # [T]
+    offsets = torch.arange(1 - window, 1, device=q.device)  # [window], ending with 0
 
-    # Each query's C = n_global + window candidates: the global tokens, and then its window.
+    # Where each query's C = n_global + window candidates are: the global tokens, and its window.
+    far = positions[:n_global].expand(T, -1)  # [T, n_global]
+    near = positions[:, None] + offsets  # [T, window], negative in the padding
     keys = torch.cat([k[..., far, :], sliding_windows(k, window)], dim=-2)  # [..., T, C, d]
     values = torch.cat([v[..., far, :], sliding_windows(v, window)], dim=-2)  # [..., T, C, dv]
-    far_allowed = far <= positions[:, None]
+
+    far_allowed = far <= positions[:, None]  # global tokens are causal too
     near_allowed = near >= n_global  # hides the padding, and each global token's second copy
-    allowed = torch.hstack([far_allowed, near_allowed])  # [T, C]
+    allowed = torch.cat([far_allowed, near_allowed], dim=1)  # [T, C]
 
     # T becomes a leading axis: T small attentions, each with one query.
-    context, _ = masked_attention(q[..., None, :], keys, values, allowed[:, None])
-    return context.squeeze(-2)  # [..., T, 1, dv] -> [..., T, dv]
+    queries = q[..., None, :]  # [..., T, 1, d]
+    mask = allowed[:, None, :]  # [T, 1, C]
+    context, _ = masked_attention(queries, keys, values, mask)  # [..., T, 1, dv]
+    return context.squeeze(-2)  # [..., T, dv]
     ### END SOLUTION

@@ -1,6 +1,7 @@
 """Kata 26's tests. Work is counted, and never timed."""
 
 import pytest
+import torch
 
 POINTS = {
     "feature_map": 1,
@@ -24,16 +25,23 @@ def faint(q, k, v):
 def check_growth(function, draw, observe):
     # Wide heads, so that summing the past afresh stands out, even if only once for each block.
     short, middle, long = (
-        observe.cost(function, *qkv(draw, T, d=32, dv=40)).work for T in (64, 128, 256)
+        observe.cost(function, *qkv(draw, T, d=32, dv=40)) for T in (64, 128, 256)
     )
     # A straight line through the first two counts, or through 0 and the second. The first forgives
     # a cheap start, and the second a padded last block. A term in T squared outgrows both.
-    line = max(3 * middle.value - 2 * short.value, 2 * middle.value)
+    line = max(3 * middle.work.value - 2 * short.work.value, 2 * middle.work.value)
     complaint = (
         "The work grows faster than T. Add each key to the sums just once: no row of T "
         "similarities, no block of over 64 tokens, and no copy of all rows so far."
     )
-    observe.within(long, 1.1 * line, complaint)
+    observe.within(long.work, 1.1 * line, complaint)
+
+    # A [T, T] table that is built once can hide in those 10%, so look at the largest tensor too.
+    # It may be as large as a table only if it grows in a line. From T = 128, a table grows 4 times,
+    # and a line at most 3 times, which is when it leaves out a first block of 64 tokens.
+    limit = max(256 * 256 - 1, 1.1 * 3 * middle.largest.value)
+    complaint = "One tensor is a whole [T, T] table. Build only the part that each query needs."
+    observe.within(long.largest, limit, complaint)
 
 
 @pytest.mark.task("feature_map")
@@ -56,7 +64,8 @@ def test_every_query_averages_every_value(ex, draw, observe):
     B, Tq, Tk, d, dv = draw.sizes(5)
     _, k, v = qkv(draw, B, 2, Tk, d=d, dv=dv)
     q = draw.normal(B, 2, Tq, d)
-    for inputs in (q, k, v), (q, k, 0 * v + 1), faint(q, k, v), qkv(draw, 1, 1, dv=1):
+    ones = torch.ones_like(v)  # any average of these is 1
+    for inputs in (q, k, v), (q, k, ones), faint(q, k, v), qkv(draw, 1, 1, dv=1):
         observe.call(ex.linear_attention, *inputs, gives="the context")
 
 
@@ -76,7 +85,8 @@ def test_work_is_linear_in_the_length(ex, draw, observe):
 def test_each_query_averages_the_values_so_far(ex, draw, observe):
     B, T, d, dv = draw.sizes(4, low=3)
     q, k, v = qkv(draw, B, 2, T, d=d, dv=dv)
-    for inputs in (q, k, v), (q, k, 0 * v + 1), faint(q, k, v), qkv(draw, 1, 1, dv=1):
+    ones = torch.ones_like(v)  # any average of these is 1
+    for inputs in (q, k, v), (q, k, ones), faint(q, k, v), qkv(draw, 1, 1, dv=1):
         observe.call(ex.causal_linear_attention, *inputs, gives="the context")
 
 
