@@ -14,7 +14,8 @@ D = H * d
 def config(ex, draw, **changes):
     sizes = {"d_model": D, "n_heads": H, "n_kv_heads": G, "hidden_dim": 11, "n_layers": 2}
     numbers = {"rope_base": draw.number(10, 30), "eps": draw.number(0.2, 0.4)}
-    return ex.LlamaConfig(vocab_size=V, **sizes | numbers | changes)
+    settings = sizes | numbers | changes  # the last one wins
+    return ex.LlamaConfig(vocab_size=V, **settings)
 
 
 def used_cache(ex, draw):
@@ -43,12 +44,12 @@ def test_new_tokens_stand_after_the_cached_ones(ex, draw, observe):
 
 
 @pytest.mark.task("LlamaAttention")
-def test_attention_learns_and_runs_on_the_device(ex, draw, observe, device):
+def test_attention_learns_on_the_cpu_and_the_device(ex, draw, observe, device):
     layer = draw.weights(ex.LlamaAttention(config(ex, draw)), *ATTENTION)
     x = draw.normal(B, T, D)
     observe.gradients(layer, x, ex.KVCache())
     layer.zero_grad()
-    observe.call(layer.to(device), x.to(device), ex.KVCache(), gives="the output", tolerance=2e-2)
+    observe.gradients(layer.to(device), x.to(device), ex.KVCache(), tolerance=2e-2)
 
 
 @pytest.mark.task("LlamaBlock")
@@ -85,13 +86,13 @@ def test_each_block_fills_its_own_cache(ex, draw, observe):
 
 
 @pytest.mark.task("Llama")
-def test_the_model_learns_and_runs_on_the_device(ex, draw, observe, device):
+def test_the_model_learns_on_the_cpu_and_the_device(ex, draw, observe, device):
     model = draw.weights(ex.Llama(config(ex, draw)), *MODEL)
     tokens = draw.integers(0, V, B, T)
     tokens[0, 0] = 0  # token 0 is as real as any other
     observe.gradients(model, tokens)
     model.zero_grad()
-    observe.call(model.to(device), tokens.to(device), gives="the logits", tolerance=2e-2)
+    observe.gradients(model.to(device), tokens.to(device), tolerance=2e-2)
 
 
 HINTS = {
