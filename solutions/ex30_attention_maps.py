@@ -14,10 +14,11 @@ and w_k give, split both into heads, and redo kata 08's attention with the mask 
 
 One layer's map says which vectors a token reads, but after the first layer these are already
 mixtures. Rollout follows the mixing back to the input. It averages a layer's heads, and gives half
-of the weight to the residual connection, which is the identity I. Later layers go on the left:
+of the weight to the residual connection, which is the identity I. If M_l is the mean of layer l's
+maps, then the rollout is a product of L matrices, with later layers on the left:
 
-    A[l]    = (the mean over heads of maps[l] + I) / 2
-    rollout = A[L - 1] @ ... @ A[1] @ A[0]
+    A_l     = (M_l + I) / 2
+    rollout = A_L ... A_2 A_1
 
 Row i says how much of token i comes from each input token. With one head, and two equal layers:
 
@@ -26,15 +27,19 @@ Row i says how much of token i comes from each input token. With one head, and t
 
 Maps show where a model looks, which is not proof of why it answers. A linear probe asks what it
 knows: can one linear layer read a label from a hidden vector? Ours is ridge regression, which needs
-no training loop. The targets are the labels as one-hot rows of 0s and 1s, [N, K]. It minimises
+no training loop. Example n has D features x_n, and a target y_n: K zeros, but for a 1 at its label.
+The probe's weight W [K, D] and bias b [K] minimise
 
-    the sum of (features @ weight^T + bias - targets)^2  +  ridge * the sum of weight^2
+    sum over n of |W x_n + b - y_n|^2  +  ridge * (the sum of the squares of W's entries)
 
-Both are sums, not means, and the bias is not penalised. Let X and Y be the features and the
-targets, each with its mean row subtracted. Then the best weight [K, D] and bias [K] satisfy
+Both are sums, not means, and the bias is not penalised. Write m_x and m_y for the means of the x_n
+and of the y_n, and take all vectors as columns. The gradient is zero where
 
-    (X^T X + ridge * I) weight^T = X^T Y            see torch.linalg.solve
-    bias = the mean target - weight @ the mean feature
+    S = sum over n of (x_n - m_x) (x_n - m_x)^T       [D, D]
+    C = sum over n of (y_n - m_y) (x_n - m_x)^T       [K, D]
+    W (S + ridge * I) = C        and        W m_x + b = m_y
+
+The first equation is a linear system: look up torch.linalg.solve. With D = 1 and K = 2:
 
     features [[0], [2]]    labels [0, 1]    ridge 2    weight [[-0.25], [0.25]]    bias [0.75, 0.25]
 
@@ -48,7 +53,6 @@ arxiv.org/abs/2005.00928. Alain and Bengio 2016, "Understanding intermediate lay
 classifier probes", arxiv.org/abs/1610.01644
 """
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -64,19 +68,19 @@ def record(model: nn.Module, x: Tensor, parts: list[nn.Module]) -> list[Tensor]:
     The parts are different modules inside the model. Each runs once, and gives one tensor.
     """
     ### BEGIN SOLUTION
-    outputs: dict[int, Tensor] = {}
+    outputs: dict[nn.Module, Tensor] = {}  # by part, since they may run in any order
 
-    def keep(index: int, part: nn.Module, inputs: Any, output: Tensor) -> None:
-        outputs[index] = output.clone()
+    def keep(part: nn.Module, inputs: Any, output: Tensor) -> None:
+        outputs[part] = output.clone()
 
-    handles = [part.register_forward_hook(partial(keep, i)) for i, part in enumerate(parts)]
+    handles = [part.register_forward_hook(keep) for part in parts]
     try:
         with torch.no_grad():
             model(x)
     finally:
         for handle in handles:
             handle.remove()
-    return [outputs[i] for i in range(len(parts))]
+    return [outputs[part] for part in parts]
     ### END SOLUTION
 
 
@@ -89,10 +93,12 @@ def capture_maps(
     Rely on nothing else in a layer. mask is as in kata 08, and is not passed to the model.
     """
     ### BEGIN SOLUTION
-    projections = [part for layer in layers for part in (layer.w_q, layer.w_k)]
-    heads = [split_heads(output, n_heads) for output in record(model, x, projections)]
-    queries = torch.stack(heads[::2])  # [L, B, H, Tq, d]
-    keys = torch.stack(heads[1::2])  # [L, B, H, Tk, d]
+    L = len(layers)
+    projections = [layer.w_q for layer in layers] + [layer.w_k for layer in layers]
+    outputs = record(model, x, projections)  # L of [B, Tq, D], and then L of [B, Tk, D]
+    heads = [split_heads(output, n_heads) for output in outputs]
+    queries = torch.stack(heads[:L])  # [L, B, H, Tq, d]
+    keys = torch.stack(heads[L:])  # [L, B, H, Tk, d]
     _, weights = masked_attention(queries, keys, keys, mask)  # any values give the same weights
     return weights
     ### END SOLUTION
@@ -104,7 +110,7 @@ def rollout(maps: Tensor) -> Tensor:
     *_, T = maps.shape
     identity = torch.eye(T, dtype=maps.dtype, device=maps.device)
     averaged = maps.mean(dim=2)  # [L, B, T, T]
-    steps = (averaged + identity) / 2
+    steps = (averaged + identity) / 2  # [L, B, T, T]
     flow = identity
     for step in steps:
         flow = step @ flow  # [B, T, T]
@@ -121,9 +127,14 @@ def fit_probe(
     """
     ### BEGIN SOLUTION
     targets = nn.functional.one_hot(labels, n_classes).to(features.dtype)  # [N, K]
-    mean_feature, mean_target = features.mean(dim=0), targets.mean(dim=0)
-    X = features - mean_feature  # its columns sum to 0, so X^T Y needs no centring of the targets
-    penalty = torch.full_like(mean_feature, ridge).diag()  # [D, D]
-    weight = torch.linalg.solve(X.T @ X + penalty, X.T @ targets).T  # [K, D]
-    return weight, mean_target - weight @ mean_feature
+    mean_feature = features.mean(dim=0)  # [D]
+    mean_target = targets.mean(dim=0)  # [K]
+    centred = features - mean_feature  # [N, D]
+    scatter = centred.T @ centred  # [D, D], the lesson's S
+    cross = targets.T @ centred  # [K, D], its C: the centred features sum to 0, so m_y drops out
+    identity = torch.eye(len(scatter), dtype=features.dtype, device=features.device)  # [D, D]
+    # solve wants the unknown on the right, so transpose the equation. Its matrix is symmetric.
+    weight = torch.linalg.solve(scatter + ridge * identity, cross.T).T  # [K, D]
+    bias = mean_target - weight @ mean_feature  # [K]
+    return weight, bias
     ### END SOLUTION

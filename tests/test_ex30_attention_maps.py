@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 POINTS = {"record": 3, "capture_maps": 3, "rollout": 2, "fit_probe": 2}
+PROBE = "the weight", "the bias"
 LEFT_BEHIND = "A hook is still on the model after the call."
 
 
@@ -18,6 +19,7 @@ class Layer(nn.Module):
 
     def forward(self, x):
         offered = self.w_k(x[:, : self.n_keys].flip(2))
+        # The formula means nothing, except that relu_ changes w_q's output in place.
         return x + self.w_q(x).relu_().tanh() * offered.mean(1, keepdim=True).cos()
 
 
@@ -43,6 +45,7 @@ def model_and_input(draw, cross=False):
 
 
 def hooks(model):
+    """The ids of the hooks on each part. Torch has no public way to list them."""
     return [[*part._forward_hooks, *part._forward_pre_hooks] for part in model.modules()]
 
 
@@ -52,7 +55,8 @@ def check_manners(observe, model, call):
     foreign = shared.register_forward_hook(lambda *_: None)  # not the learner's to remove
     before = hooks(model)
     for training in (True, False):
-        model.train(training).runs = 0
+        model.train(training)
+        model.runs = 0
         results = call()
         observe("the result", results)
         kept = foreign.id in shared._forward_hooks
@@ -142,22 +146,20 @@ def examples(draw, count):
 
 @pytest.mark.task("fit_probe")
 def test_probe_is_ridge_regression_with_a_free_bias(ex, draw, observe):
-    gives = "the weight", "the bias"
-    observe.call(ex.fit_probe, *examples(draw, 23), draw.number(2, 5), gives=gives, tolerance=1e-3)
+    observe.call(ex.fit_probe, *examples(draw, 23), draw.number(2, 5), gives=PROBE, tolerance=1e-3)
 
 
 @pytest.mark.task("fit_probe")
 def test_few_examples_and_a_class_with_none(ex, draw, observe):
     features, labels, K = examples(draw, 3)
-    gives = "the weight", "the bias"
-    observe.call(ex.fit_probe, features.double(), labels, K + 2, 0.1, gives=gives)
+    observe.call(ex.fit_probe, features.double(), labels, K + 2, 0.1, gives=PROBE)
 
 
 @pytest.mark.task("fit_probe")
 def test_probe_on_the_device(ex, draw, observe, device):
     features, labels, K = examples(draw, 19)
     arguments = features.to(device), labels.to(device), K, 7.0
-    observe.call(ex.fit_probe, *arguments, gives=("the weight", "the bias"), tolerance=2e-2)
+    observe.call(ex.fit_probe, *arguments, gives=PROBE, tolerance=2e-2)
 
 
 HINTS = {
@@ -185,7 +187,7 @@ HINTS = {
         "Follow the lesson's two equations. The first is a linear system with D unknowns a class.",
         "one_hot gives integers, and guesses the number of classes unless it is told. The means "
         "are over the examples. The ridge goes on the diagonal only.",
-        "Centre the features, and solve the system to get [D, K]. Its transpose is the weight. "
-        "For the bias, use the two means from before the centring.",
+        "Centre the features: S and C are then one matrix product each. solve wants the unknown "
+        "on the right, so transpose the equation, and then its answer. The bias needs both means.",
     ],
 }
