@@ -47,7 +47,7 @@ def repeat_kv(x: Tensor, n_heads: int) -> Tensor:
     """Step 3: keys or values x [B, G, T, d] -> [B, H, T, d]. H is a multiple of G."""
     ### BEGIN SOLUTION
     group_size = n_heads // x.shape[1]
-    return torch.repeat_interleave(x, group_size, dim=1)
+    return torch.repeat_interleave(x, group_size, dim=1)  # [B, H, T, d]
     ### END SOLUTION
 
 
@@ -109,5 +109,5 @@ def pool_heads(weight: Tensor, n_heads: int, n_kv_heads: int) -> Tensor:
     d = rows // n_heads
     groups = weight.reshape(n_kv_heads, n_heads // n_kv_heads, d, n)  # [G, H / G, d, n]
     pooled = groups.mean(dim=1)  # [G, d, n]
-    return pooled.reshape(n_kv_heads * d, n)
+    return pooled.reshape(n_kv_heads * d, n)  # [G * d, n]
     ### END SOLUTION

@@ -77,7 +77,8 @@ def block_weights(config: Config, active: bool = False) -> int:
     query_and_output = 2 * D * config.n_heads * d
     key_and_value = 2 * D * config.n_kv_heads * d
     feed_forward = (3 if config.gated else 2) * D * config.hidden_dim
-    copies = (config.top_k if active else config.n_experts) or 1  # a dense block has one
+    experts = config.top_k if active else config.n_experts
+    copies = max(experts, 1)  # a block without experts has one feed-forward
     router = D * config.n_experts
     return query_and_output + key_and_value + copies * feed_forward + router
     ### END SOLUTION
@@ -90,9 +91,11 @@ def count_parameters(config: Config, active: bool = False) -> int:
     norm = 2 * D if config.bias else D
     block = block_weights(config, active) + 2 * norm
     if config.bias:  # one for each output of each layer
-        block += (config.n_heads + 2 * config.n_kv_heads) * config.head_dim + D
-        copies = (config.top_k if active else config.n_experts) or 1
-        block += copies * ((2 if config.gated else 1) * config.hidden_dim + D)
+        H, G, d, F = config.n_heads, config.n_kv_heads, config.head_dim, config.hidden_dim
+        attention_biases = H * d + 2 * G * d + D  # query, key and value, output
+        feed_forward_biases = (2 * F if config.gated else F) + D  # up and any gate, down
+        experts = config.top_k if active else config.n_experts
+        block += attention_biases + max(experts, 1) * feed_forward_biases
     tables = (V + config.n_positions + config.n_token_types) * D
     head = {"tied": 0, "untied": D * V, "pooler": D * D + D}[config.head]
     return tables + config.n_layers * block + norm + head
@@ -106,6 +109,7 @@ def forward_flops(config: Config, batch: int, n_new: int, n_cached: int = 0) -> 
     layers = 2 * n_new * block_weights(config, active=True)
     pairs = n_new * (n_cached + n_new)
     attention = 4 * pairs * config.n_heads * config.head_dim  # two products, 2 FLOPs a term
+    # A pooler runs on one token of a sequence, and the other heads on every new token.
     head = 2 * D * D if config.head == "pooler" else 2 * n_new * D * config.vocab_size
     return batch * (config.n_layers * (layers + attention) + head)
     ### END SOLUTION

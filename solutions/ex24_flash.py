@@ -81,7 +81,7 @@ def tile_mask(
     ### BEGIN SOLUTION
     query_positions = first_query + torch.arange(n_queries, device=device)
     key_positions = first_key + torch.arange(n_keys, device=device)
-    return key_positions <= query_positions[:, None]
+    return key_positions <= query_positions[:, None]  # [n_queries, n_keys]
     ### END SOLUTION
 
 
@@ -91,13 +91,16 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, tile: int, causal: bool = F
     With `causal`, Tq is at most Tk.
     """
     ### BEGIN SOLUTION
-    Tq, Tk = q.shape[-2], k.shape[-2]
+    *leading, Tq, _ = q.shape
+    Tk, dv = v.shape[-2:]
     contexts = []
     for i in range(0, Tq, tile):
         queries = q[..., i : i + tile, :]  # a slice stops at the end, so the last may be shorter
-        shape, rows = queries.shape[:-1], queries.shape[-2]
-        maximum = q.new_full((*shape, 1), -torch.inf)
-        total, weighted = torch.zeros_like(maximum), q.new_zeros(*shape, v.shape[-1])
+        rows = queries.shape[-2]
+        maximum = q.new_full((*leading, rows, 1), -torch.inf)
+        total = q.new_zeros(*leading, rows, 1)
+        weighted = q.new_zeros(*leading, rows, dv)
+
         position = Tk - Tq + i  # of the first of these queries
         end = position + rows if causal else Tk  # none of them sees a key from here on
         for j in range(0, end, tile):
@@ -107,6 +110,6 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, tile: int, causal: bool = F
                 allowed = tile_mask(position, rows, j, keys.shape[-2], q.device)
                 scores = scores.masked_fill(~allowed, -torch.inf)
             maximum, total, weighted = absorb_tile(maximum, total, weighted, scores, values)
-        contexts.append(weighted / total)
-    return torch.cat(contexts, dim=-2)
+        contexts.append(weighted / total)  # [..., rows, dv]
+    return torch.cat(contexts, dim=-2)  # [..., Tq, dv]
     ### END SOLUTION

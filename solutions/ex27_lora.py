@@ -54,6 +54,7 @@ class LoRALinear(nn.Module):
         self.base = base
         self.scale = alpha / rank
         n_out, n_in = base.weight.shape
+        # .to(tensor) and tensor.new_zeros both take on that tensor's dtype and device.
         self.a = nn.Parameter(torch.randn(rank, n_in).to(base.weight) / n_in**0.5)
         self.b = nn.Parameter(base.weight.new_zeros(n_out, rank))
         ### END SOLUTION

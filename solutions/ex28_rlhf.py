@@ -36,8 +36,9 @@ a response's reward to be beta * (new - ref).
 
 In PPO and DPO only the policy's new log-probabilities get a gradient: detach everything else. Each
 loss is a tensor with no axes. Logits, margins and log-probabilities may be 1000 in size, but new
-stays close to old. Padding is a token of the vocabulary. As always,
-leave the inputs unchanged, and keep their dtype and device.
+stays close to old. Padding is a token of the vocabulary.
+
+As always: leave the inputs unchanged, and keep their dtype and device.
 
 Papers: InstructGPT, arxiv.org/abs/2203.02155, section 3.5. PPO, arxiv.org/abs/1707.06347, section
 3. DPO, arxiv.org/abs/2305.18290, section 4.
@@ -56,8 +57,9 @@ def sequence_log_prob(
     """
     ### BEGIN SOLUTION
     predicted = logits[:, :-1].log_softmax(dim=-1)  # [B, T - 1, V]
-    per_token = predicted.gather(-1, tokens[:, 1:, None])[:, :, 0]  # [B, T - 1]
-    places = torch.arange(1, tokens.shape[1], device=tokens.device)  # of the predicted tokens
+    targets = tokens[:, 1:, None]  # [B, T - 1, 1]
+    per_token = predicted.gather(-1, targets).squeeze(-1)  # [B, T - 1]
+    places = torch.arange(1, tokens.shape[1], device=tokens.device)  # [T - 1], of the targets
     in_response = (places >= prompt_lengths[:, None]) & (places < lengths[:, None])  # [B, T - 1]
     return (per_token * in_response).sum(dim=1)
     ### END SOLUTION
@@ -78,7 +80,7 @@ def ppo_loss(
     ### BEGIN SOLUTION
     penalised = (rewards - beta * (old - ref)).detach()
     advantages = penalised - penalised.mean()
-    ratios = (new - old.detach()).exp()
+    ratios = (new - old.detach()).exp()  # subtract first: each probability alone may round to 0
     clipped = ratios.clamp(1 - clip, 1 + clip)
     gains = torch.minimum(ratios * advantages, clipped * advantages)
     return -gains.mean()

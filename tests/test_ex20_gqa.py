@@ -9,7 +9,9 @@ H, KV_HEADS = 6, (2, 3, 1, 6)
 
 def sizes(draw):
     """B, T and d, which differ from one another and from every head count."""
-    return [(4, 5, 7)[i] for i in draw.normal(3).argsort()]
+    choices = 4, 5, 7
+    shuffled = draw.normal(3).argsort()  # 0, 1 and 2, in a random order
+    return [choices[i] for i in shuffled]
 
 
 def watched_cache(ex):
@@ -99,7 +101,7 @@ def test_prefill_then_one_token_then_a_chunk(ex, draw, observe):
     for chunk in x.double(), x[:, :1].double(), x[:, 1:3].double():
         observe.call(layer.double(), chunk, cache, gives="the output")
         check_only_kv_heads(observe, heads, G=3)
-    for _ in range(2):
+    for _ in range(2):  # twice, since the layer must remember nothing of the first call
         observe.call(layer, chunk, gives="the output with no cache")
 
 

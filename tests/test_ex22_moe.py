@@ -12,9 +12,12 @@ DENSE = "This is too much work for k experts a token. Run each expert only on it
 
 def skewed_logits(draw, N, E):
     """[N, E]. Each expert is some token's favourite, and expert 1 is that of the last N - E."""
-    ranks = draw.normal(N, E)
-    ranks[range(N), [*range(E), *[1] * (N - E)]] = 10
-    return 0.6 * (ranks.argsort().argsort() - E / 2) + 0.1 * draw.normal(N, E).clamp(-1, 1)
+    favourites = list(range(E)) + [1] * (N - E)
+    liking = draw.normal(N, E)
+    liking[range(N), favourites] = 10
+    ranks = liking.argsort().argsort()  # each row holds 0 to E - 1, with E - 1 at its favourite
+    jitter = 0.1 * draw.normal(N, E).clamp(-1, 1)  # too small to change the order
+    return 0.6 * (ranks - E / 2) + jitter
 
 
 @pytest.mark.task("route")
@@ -83,9 +86,12 @@ def test_loss_has_a_gradient_on_the_device(ex, draw, observe, device):
     observe.gradients(ex.balance_loss, logits, 2, tolerance=2e-2)
 
 
-def layer_and_input(ex, draw, E, k, *shared_dim, D=11, hidden_dim=7):
-    parts = ["router", "experts", *["shared" for _ in shared_dim]]
-    layer = draw.weights(ex.MixtureOfExperts(D, hidden_dim, E, k, *shared_dim), *parts)
+def layer_and_input(ex, draw, E, k, shared_dim=None, D=11, hidden_dim=7):
+    if shared_dim is None:
+        layer = draw.weights(ex.MixtureOfExperts(D, hidden_dim, E, k), "router", "experts")
+    else:
+        layer = ex.MixtureOfExperts(D, hidden_dim, E, k, shared_dim)
+        draw.weights(layer, "router", "experts", "shared")
     # The router mostly reads a token's first E numbers, so we can set its logits apart.
     layer.router.weight.data = torch.eye(E, D) + 0.01 * layer.router.weight.data
     x = draw.normal(2, 9, D)
@@ -95,7 +101,7 @@ def layer_and_input(ex, draw, E, k, *shared_dim, D=11, hidden_dim=7):
 
 @pytest.mark.task("MixtureOfExperts")
 def test_layer_routes_every_token(ex, draw, observe):
-    layer, x = layer_and_input(ex, draw, 5, 3)
+    layer, x = layer_and_input(ex, draw, E=5, k=3)
     observe.call(layer, x, gives=RESULTS)
     observe.call(layer.eval().double(), x[:1, :1].double(), gives=RESULTS)
 
@@ -103,7 +109,7 @@ def test_layer_routes_every_token(ex, draw, observe):
 @pytest.mark.task("MixtureOfExperts")
 def test_shared_expert_sees_every_token(ex, draw, observe):
     for k in (3, 1):
-        layer, x = layer_and_input(ex, draw, 4, k, 6)
+        layer, x = layer_and_input(ex, draw, E=4, k=k, shared_dim=6)
         observe.call(layer, x, gives=RESULTS)
     observe.call(layer.eval().half(), x.half().transpose(0, 1), gives=RESULTS)
 
@@ -118,15 +124,16 @@ def test_layer_pays_for_k_experts(ex, draw, observe):
 
 @pytest.mark.task("MixtureOfExperts")
 def test_router_and_experts_can_learn(ex, draw, observe):
-    layer, x = layer_and_input(ex, draw, 4, 3, 6)
+    layer, x = layer_and_input(ex, draw, E=4, k=3, shared_dim=6)
     observe.gradients(layer, x)
-    learns = layer(x)[1].requires_grad
-    observe.fact(learns, "The balance loss has no gradient, so it cannot train the router.")
+    _, loss = layer(x)
+    complaint = "The balance loss has no gradient, so it cannot train the router."
+    observe.fact(loss.requires_grad, complaint)
 
 
 @pytest.mark.task("MixtureOfExperts")
 def test_layer_on_the_device(ex, draw, observe, device):
-    layer, x = layer_and_input(ex, draw, 3, 2, 6)
+    layer, x = layer_and_input(ex, draw, E=3, k=2, shared_dim=6)
     observe.gradients(layer.to(device), x.to(device), tolerance=2e-2)
 
 

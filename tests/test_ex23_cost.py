@@ -14,15 +14,16 @@ def model(ex, draw, grouped=False, **features):
     G, group, d, n_layers = draw.sizes(4, low=3)
     V, F = 1009 + 2 * G, 401 + 2 * d
     H = G * group
-    sizes = (H * d + 5, H, G) if grouped else (H * d, H, H)
-    return ex.Config(V, *sizes, d, F, n_layers, **features)
+    if grouped:
+        return ex.Config(V, H * d + 5, H, G, d, F, n_layers, **features)
+    return ex.Config(V, H * d, H, H, d, F, n_layers, **features)
 
 
 def every_kind(ex, draw):
     """Yields each combination of features, with words for it."""
     mixtures = {}, EXPERTS, {"n_experts": 5, "top_k": 1}, {"n_experts": 1, "top_k": 1}
-    choices = (False, True), (False, True), ("tied", "untied", "pooler"), mixtures
-    for gated, bias, head, experts in itertools.product(*choices):
+    flags, heads = (False, True), ("tied", "untied", "pooler")
+    for gated, bias, head, experts in itertools.product(flags, flags, heads, mixtures):
         features = {"gated": gated, "bias": bias, "head": head, **experts}
         config = model(ex, draw, grouped=True, n_positions=37, n_token_types=2, **features)
         yield config, ", ".join(f"{name}={value}" for name, value in features.items())

@@ -12,18 +12,21 @@ TOO_LARGE = "One tensor is far larger than a tile. Cut both the queries and the 
 def state_and_tile(draw):
     """The tile raises the maximum of query 0, and not that of query 1."""
     B, T, n, dv = draw.sizes(4)
-    top, scores = draw.normal(B, T, 1), draw.normal(B, T, n)
-    top[:, :2] = scores[:, :2].amax(-1, keepdim=True) + torch.tensor([[-1.0], [1.0]])
-    return top, 1 + draw.normal(B, T, 1).abs(), draw.normal(B, T, dv), scores, draw.normal(B, n, dv)
+    maximum, scores = draw.normal(B, T, 1), draw.normal(B, T, n)
+    maximum[:, 0] = scores[:, 0].amax(-1, keepdim=True) - 1
+    maximum[:, 1] = scores[:, 1].amax(-1, keepdim=True) + 1
+    total, weighted = 1 + draw.normal(B, T, 1).abs(), draw.normal(B, T, dv)
+    return maximum, total, weighted, scores, draw.normal(B, n, dv)
 
 
 def absorb_in_turn(ex, scores, v):
     """The context from three tiles of two keys. How the maximum is kept makes no difference."""
-    blank = scores.new_zeros(len(scores), 1)
-    state = blank - torch.inf, blank, v.new_zeros(len(scores), v.shape[1])
-    for part in zip(scores.split(2, 1), v.split(2), strict=True):
-        state = ex.absorb_tile(*state, *part)
-    return state[2] / state[1]
+    Tq, dv = scores.shape[0], v.shape[1]
+    maximum = scores.new_full((Tq, 1), -torch.inf)
+    total, weighted = scores.new_zeros(Tq, 1), v.new_zeros(Tq, dv)
+    for tile, values in zip(scores.split(2, dim=1), v.split(2, dim=0), strict=True):
+        maximum, total, weighted = ex.absorb_tile(maximum, total, weighted, tile, values)
+    return weighted / total
 
 
 def partly_hidden(draw):
@@ -41,9 +44,9 @@ def test_old_sums_follow_the_new_maximum(ex, draw, observe):
 
 @pytest.mark.task("absorb_tile")
 def test_huge_scores_and_hidden_rows(ex, draw, observe):
-    top, total, summed, scores, v = (x.double() for x in state_and_tile(draw))
+    maximum, total, weighted, scores, v = (x.double() for x in state_and_tile(draw))
     for old, new in (1e4, 1e4), (-1e4, -1e4), (1e4, -1e4), (-1e4, 1e4), (0, -torch.inf):
-        observe.call(ex.absorb_tile, top + old, total, summed, scores + new, v, gives=STATE)
+        observe.call(ex.absorb_tile, maximum + old, total, weighted, scores + new, v, gives=STATE)
 
 
 @pytest.mark.task("absorb_tile")

@@ -32,7 +32,10 @@ def test_a_new_adapter_changes_nothing_but_can_learn(ex, draw, observe):
     observe.fact(not layer.b.any(), "`b` must start at zero, so that the model starts unchanged.")
     a = layer.a.detach()
     observe.fact(a.any(), "`a` starts at zero, like `b`, so neither will ever get a gradient.")
-    spread = all(0.25 < 20 * a.std(axis).square().mean().sqrt() < 4 for axis in (0, 1))
+    # Along each axis in turn, since copies of one random row or column would not do.
+    deviations = [a.var(dim=axis).mean().sqrt() for axis in (0, 1)]
+    wanted = 1 / 400**0.5
+    spread = all(wanted / 4 < deviation < 4 * wanted for deviation in deviations)
     complaint = "`a` must be random around 0, with a standard deviation near 1 / sqrt(in)."
     observe.fact(spread and a.mean().abs() < a.std() / 4, complaint)
     observe.fact(a.dtype == layer.b.dtype == x.dtype, "`a` and `b` need the dtype of the base.")

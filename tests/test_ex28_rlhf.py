@@ -10,7 +10,8 @@ def responses(draw):
     B, T, V = draw.sizes(3, low=5)
     prompt_lengths = draw.integers(1, T - 1, B)
     lengths = prompt_lengths + draw.integers(1, 3, B)
-    prompt_lengths[:3], lengths[:3] = torch.tensor([[1, 2, 3], [T, 4, 4]])
+    prompt_lengths[:3] = torch.tensor([1, 2, 3])
+    lengths[:3] = torch.tensor([T, 4, 4])  # the first sequence has no padding
     tokens = draw.integers(0, V, B, T)
     tokens[0, 1], tokens[1, 4] = 0, 1  # token 0 may be real, and padding need not be 0
     return 2 * draw.normal(B, T, V), tokens, prompt_lengths, lengths
@@ -32,7 +33,7 @@ def test_huge_logits_and_empty_responses(ex, draw, observe):
 
 
 @pytest.mark.task("sequence_log_prob")
-def test_log_probability_gradients(ex, draw, observe, device):
+def test_gradients_reach_the_logits_on_the_device(ex, draw, observe, device):
     observe.gradients(ex.sequence_log_prob, *(x.to(device) for x in responses(draw)))
 
 
@@ -52,7 +53,7 @@ def test_chosen_should_beat_rejected(ex, draw, observe):
 
 
 @pytest.mark.task("reward_loss")
-def test_reward_gradients_and_extreme_margins(ex, draw, observe, device):
+def test_both_rewards_learn_at_any_margin(ex, draw, observe, device):
     observe.gradients(ex.reward_loss, *(x.to(device) for x in pairs(draw)))
     margins = torch.tensor([-100.0, 0, 1000, -1000])  # a tie must have a gradient too
     rejected = draw.normal(4)
@@ -76,7 +77,7 @@ def test_gains_are_clipped_and_losses_are_not(ex, draw, observe):
 
 
 @pytest.mark.task("ppo_loss")
-def test_ppo_with_long_responses(ex, draw, observe):
+def test_ratios_survive_very_unlikely_responses(ex, draw, observe):
     *log_probs, rewards = (x.double() for x in rollout(draw))
     observe.call(ex.ppo_loss, *(x - 980 for x in log_probs), rewards, 0.1, 0.3, gives="the loss")
 
@@ -116,7 +117,7 @@ def test_dpo_trains_only_the_policy(ex, draw, observe, device):
 
 
 @pytest.mark.task("dpo_loss")
-def test_dpo_with_extreme_margins(ex, draw, observe):
+def test_dpo_survives_extreme_margins(ex, draw, observe):
     chosen, rejected, ref_chosen, ref_rejected = (x.double() for x in compared_pairs(draw))
     chosen[0] -= 900
     rejected[1] -= 900
