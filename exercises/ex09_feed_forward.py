@@ -2,20 +2,25 @@
 
 Since 2017 the block has changed in four small ways, and nearly every later model uses some of them.
 
-GELU is a smooth ReLU: it scales x by the chance that a standard normal number is below x. BERT uses
-the exact form, and GPT-2 an approximation with tanh:
+GELU is a smooth ReLU. It multiplies x by Phi(x), the chance that a standard normal number is below
+x. BERT uses the exact Phi, and GPT-2 an approximation with tanh:
 
-    exact:  0.5 * x * (1 + erf(x / sqrt(2)))                                 gelu(1) = 0.84134
-    tanh:   0.5 * x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))        gelu(1) = 0.84119
+    exact:  2 Phi(x) - 1 = erf(u)     u = x / sqrt(2)                        gelu(1) = 0.84134
+    tanh:   2 Phi(x) - 1 = tanh(u)    u = sqrt(2/pi) (x + 0.044715 x^3)      gelu(1) = 0.84119
 
-SwiGLU, as in Llama, has two layers going up. One is a gate, which decides entry by entry how much
-of the other gets through:
+SwiGLU, as in Llama, has two matrices going up and one coming down. One of the two makes a gate, g,
+which decides entry by entry how much of the other's result gets through:
 
-    w_down(silu(w_gate(x)) * w_up(x))        where silu(z) = z * sigmoid(z)
+    g = W_gate x        u = W_up x        h_i = silu(g_i) u_i        output = W_down h
 
-RMSNorm is LayerNorm without the mean and without the bias. Over each token's D numbers:
+Here silu(z) = z sigmoid(z) is another smooth ReLU.
 
-    x / sqrt(mean(x^2) + eps) * weight        [3, 4] -> [0.849, 1.131]
+RMSNorm is LayerNorm without the centring and without the bias. It divides each token's D numbers
+by r, their root mean square:
+
+    r^2 = (x_1^2 + ... + x_D^2) / D + eps        output_i = weight_i x_i / r
+
+    [3, 4] -> [0.849, 1.131]        with weight 1
 
 In float16, 300^2 is already infinite. So normalise in float32, return to x's dtype, and then apply
 the weight. (Input in float64 may be normalised in either float32 or float64.)
@@ -23,7 +28,9 @@ the weight. (Input in float64 may be normalised in either float32 or float64.)
 Pre-norm moves the norm from after the residual sum to the sublayer's input. The residual path then
 runs untouched from the first block to the last, which keeps deep stacks easy to train:
 
-    x + sublayer(norm(x))
+    x ---+---------------------------(+)---> output
+         |                            |
+         +---> norm ---> sublayer ----+
 
 Do not use the built-in GELU or norms. erf, tanh, sigmoid and nn.functional.silu are fine.
 

@@ -10,7 +10,8 @@ looking at what it has written so far and, through cross attention, at the memor
 To embed, look the tokens up, multiply by sqrt(D) and add the positions, as in kata 07. The logits
 at position t score each of the V tokens that could follow it. No softmax is applied to them.
 
-The layers are post-norm, so neither stack ends with an extra norm. We leave out dropout.
+The layers are post-norm, so neither stack ends with an extra norm. Unlike the paper, we leave out
+dropout, and give the output layer weights of its own.
 
     encoder layer:  h   = norm1(x + self_attention(x))             hides the source's padding
                     out = norm2(h + ffn(h))

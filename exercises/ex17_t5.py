@@ -43,6 +43,7 @@ The block and the whole model are supplied, at the end of this file. Read them: 
 scaled, its linear layers have no biases, and cross attention has no position bias.
 
 As always: leave the inputs unchanged, keep their dtype and device, and let gradients flow.
+Built-in attention is not allowed.
 
 Paper: Raffel et al. 2020, "Exploring the Limits of Transfer Learning with a Unified Text-to-Text
 Transformer", sections 2.1 and 3.1.4. arxiv.org/abs/1910.10683
@@ -125,16 +126,21 @@ class T5Attention(nn.Module):
     def __init__(self, d_model: int, n_heads: int) -> None:
         super().__init__()
         self.heads = n_heads
-        layers = (nn.Linear(d_model, d_model, bias=False) for _ in range(4))
-        self.w_q, self.w_k, self.w_v, self.w_o = layers
+        self.w_q = nn.Linear(d_model, d_model, bias=False)
+        self.w_k = nn.Linear(d_model, d_model, bias=False)
+        self.w_v = nn.Linear(d_model, d_model, bias=False)
+        self.w_o = nn.Linear(d_model, d_model, bias=False)
 
     def forward(self, x: Tensor, source: Tensor, bias: Tensor | int, mask: Tensor | None) -> Tensor:
         """x [B, T, D] attends to source [B, S, D]. bias and mask broadcast to [B, H, T, S]."""
-        projected = self.w_q(x), self.w_k(source), self.w_v(source)
-        q, k, v = (split_heads(part, self.heads) for part in projected)
-        biased = dot_scores(q, k) + bias  # [B, H, T, S]
-        allowed = biased if mask is None else biased.where(mask, -math.inf)
-        return self.w_o(merge_heads(allowed.softmax(-1) @ v))
+        q = split_heads(self.w_q(x), self.heads)  # [B, H, T, d]
+        k = split_heads(self.w_k(source), self.heads)  # [B, H, S, d]
+        v = split_heads(self.w_v(source), self.heads)
+        scores = dot_scores(q, k) + bias  # [B, H, T, S]
+        if mask is not None:
+            scores = scores.where(mask, -math.inf)
+        context = scores.softmax(dim=-1) @ v  # [B, H, T, d]
+        return self.w_o(merge_heads(context))
 
 
 class T5Block(nn.Module):
@@ -143,12 +149,15 @@ class T5Block(nn.Module):
     def __init__(self, d_model: int, n_heads: int, hidden_dim: int, decoder: bool) -> None:
         super().__init__()
         self.decoder = decoder
-        self.self_norm, self.self_attention = RMSNorm(d_model), T5Attention(d_model, n_heads)
+        self.self_norm = RMSNorm(d_model)
+        self.self_attention = T5Attention(d_model, n_heads)
         if decoder:
-            self.cross_norm, self.cross_attention = RMSNorm(d_model), T5Attention(d_model, n_heads)
+            self.cross_norm = RMSNorm(d_model)
+            self.cross_attention = T5Attention(d_model, n_heads)
         up = nn.Linear(d_model, hidden_dim, bias=False)
         down = nn.Linear(hidden_dim, d_model, bias=False)
-        self.ffn_norm, self.ffn = RMSNorm(d_model), nn.Sequential(up, nn.ReLU(), down)
+        self.ffn_norm = RMSNorm(d_model)
+        self.ffn = nn.Sequential(up, nn.ReLU(), down)
 
     def forward(
         self,
@@ -193,6 +202,7 @@ class T5(nn.Module):
         return self.encoder(self.shared(source), source_lengths)
 
     def decode(self, target: Tensor, memory: Tensor, source_lengths: Tensor) -> Tensor:
-        """Token ids target [B, T] -> the logits of each one's successor, [B, T, vocab_size]."""
-        states = self.decoder(self.shared(target), source_lengths, memory)
-        return dot_scores(states * states.shape[-1] ** -0.5, self.shared.weight)
+        """Token ids target [B, T] -> the logits of each one's successor, [B, T, V]."""
+        states = self.decoder(self.shared(target), source_lengths, memory)  # [B, T, D]
+        scaled = states / math.sqrt(states.shape[-1])  # T5 does this when its output layer is tied
+        return dot_scores(scaled, self.shared.weight)

@@ -28,8 +28,8 @@ and are never rotated again. With P tokens in the cache, the new ones start at p
 Each block has a cache of its own, with G heads. With no cache, the text starts at position 0 and
 nothing is kept. However a text is cut up, its logits must equal those of one full pass.
 
-Small models tie the output layer to the embedding, as GPT-2 does: one and the same parameter. Large
-ones do not. The config says which.
+Small models often tie the output layer to the embedding, as GPT-2 does: one and the same parameter.
+Most large ones do not. The config says which.
 
 As always: leave the input tensors unchanged, follow their device and the weights' dtype, and let
 gradients flow. The caches are changed in place. Built-in attention is not allowed.

@@ -12,7 +12,8 @@ chosen, best first. Their weights are a softmax of those k logits alone, so they
 That is Mixtral's rule. (Switch and DeepSeek-V2 take the softmax over all E, and leave the chosen
 weights summing to less than 1.) The tests have no ties.
 
-Dispatch. A token's output is the weighted sum of what its experts make of it. No token is dropped:
+Dispatch. A token's output is the weighted sum of what its experts make of it. No token is dropped.
+A slot is one of a token's k choices:
 
     output[n] = sum over slots s of weights[n, s] * expert number chosen[n, s], applied to x[n]
 

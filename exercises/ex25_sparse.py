@@ -31,8 +31,9 @@ Those zeros are not tokens, and must get no weight.
 
 The tests count the work of sparse_attention: its multiplications, and the numbers that it reads or
 writes. At T = 64, 128 and 256, that must lie on a straight line, within 10%. So it may use no
-[T, T] table, not even a mask, and not even one row at a time. You may loop over positions, or over
-blocks of up to 64 tokens, but join the pieces once, at the end. Look up nn.functional.pad and
+[T, T] table, not even a mask, and not even one row at a time. The tests also watch its largest
+tensor, for a table that is built once and then sliced. You may loop over positions, or over blocks
+of up to 64 tokens, but join the pieces once, at the end. Look up nn.functional.pad and
 Tensor.unfold.
 
 Everywhere, window is at least 1 and n_global at least 0, and either may exceed T. "..." is any

@@ -17,20 +17,21 @@ Now phi(q[i]) can move outside both sums. What stays inside is the same for ever
     normaliser = sum over j of phi(k[j])                                  [..., d]
     context[i] = (phi(q[i]) times memory) / (EPS + phi(q[i]) . normaliser)
 
-With d = dv = 1, keys 0 and 2 have features 1 and 3. If their values are 10 and 30, the memory is
-100 and the normaliser 4. Query 1 has the feature 2, so its context is 200 / 8 = 25.
+With d = dv = 1, the keys [0] and [2] have features 1 and 3. If their values are 10 and 30, the
+memory is 100 and the normaliser 4. The query [1] has the feature 2, so its context is 200 / 8 = 25.
 
 In causal attention, query i sums over j <= i, itself included, so the two sums become running sums:
 the example's contexts are then 10 and 25. Training computes all positions in parallel. Generation
 carries the pair (memory, normaliser) as a state, adds one token to it, and then reads from it. Both
 give the same numbers. Unlike a key-value cache, the state never grows.
 
-The tests count the work at T = 64, 128 and 256, and it must grow in a straight line. So use no
-[T, T] table, not even one row at a time, and never add up the past afresh. You may loop over
+The tests count the work at T = 64, 128 and 256, and it must lie on a straight line, within 10%. So
+use no [T, T] table, not even a mask or one row at a time, and never add up the past afresh. They
+also watch your largest tensor, for a table that is built once and then sliced. You may loop over
 positions, or over blocks of up to 64 tokens, but join the pieces once, at the end.
 
-"..." is any leading axes, or none. Built-in attention is not allowed. The built-in elu is,
-and so is cumsum. It does no harm that phi rounds to 0 far below 0.
+"..." is any leading axes, or none. The built-in elu and cumsum are allowed, and built-in attention
+is not. It does no harm that phi rounds to 0 far below 0.
 
 As always: leave the inputs unchanged, the old state too, keep their dtype and device, and let
 gradients flow.

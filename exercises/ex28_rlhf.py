@@ -36,8 +36,9 @@ a response's reward to be beta * (new - ref).
 
 In PPO and DPO only the policy's new log-probabilities get a gradient: detach everything else. Each
 loss is a tensor with no axes. Logits, margins and log-probabilities may be 1000 in size, but new
-stays close to old. Padding is a token of the vocabulary. As always,
-leave the inputs unchanged, and keep their dtype and device.
+stays close to old. Padding is a token of the vocabulary.
+
+As always: leave the inputs unchanged, and keep their dtype and device.
 
 Papers: InstructGPT, arxiv.org/abs/2203.02155, section 3.5. PPO, arxiv.org/abs/1707.06347, section
 3. DPO, arxiv.org/abs/2305.18290, section 4.

@@ -14,7 +14,7 @@ are causal, so only the last real token has read the whole caption, and it never
 A picture and a caption are compared by their cosine: the dot product of the two vectors, once each
 is divided by its own Euclidean length. No vector is zero. Cosines lie between -1 and 1, too close
 for a sharp softmax, so they are multiplied by a learned scale. Learning its logarithm keeps it
-positive. It starts at 1 / 0.07, and forward caps it at 100, without changing the parameter:
+positive. The scale starts at 1 / 0.07, and forward caps it at 100, without changing the parameter:
 
     logits[i, j] = min(exp(log_scale), 100) * cosine(picture i, caption j)
 

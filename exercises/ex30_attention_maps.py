@@ -14,10 +14,11 @@ and w_k give, split both into heads, and redo kata 08's attention with the mask 
 
 One layer's map says which vectors a token reads, but after the first layer these are already
 mixtures. Rollout follows the mixing back to the input. It averages a layer's heads, and gives half
-of the weight to the residual connection, which is the identity I. Later layers go on the left:
+of the weight to the residual connection, which is the identity I. If M_l is the mean of layer l's
+maps, then the rollout is a product of L matrices, with later layers on the left:
 
-    A[l]    = (the mean over heads of maps[l] + I) / 2
-    rollout = A[L - 1] @ ... @ A[1] @ A[0]
+    A_l     = (M_l + I) / 2
+    rollout = A_L ... A_2 A_1
 
 Row i says how much of token i comes from each input token. With one head, and two equal layers:
 
@@ -26,15 +27,19 @@ Row i says how much of token i comes from each input token. With one head, and t
 
 Maps show where a model looks, which is not proof of why it answers. A linear probe asks what it
 knows: can one linear layer read a label from a hidden vector? Ours is ridge regression, which needs
-no training loop. The targets are the labels as one-hot rows of 0s and 1s, [N, K]. It minimises
+no training loop. Example n has D features x_n, and a target y_n: K zeros, but for a 1 at its label.
+The probe's weight W [K, D] and bias b [K] minimise
 
-    the sum of (features @ weight^T + bias - targets)^2  +  ridge * the sum of weight^2
+    sum over n of |W x_n + b - y_n|^2  +  ridge * (the sum of the squares of W's entries)
 
-Both are sums, not means, and the bias is not penalised. Let X and Y be the features and the
-targets, each with its mean row subtracted. Then the best weight [K, D] and bias [K] satisfy
+Both are sums, not means, and the bias is not penalised. Write m_x and m_y for the means of the x_n
+and of the y_n, and take all vectors as columns. The gradient is zero where
 
-    (X^T X + ridge * I) weight^T = X^T Y            see torch.linalg.solve
-    bias = the mean target - weight @ the mean feature
+    S = sum over n of (x_n - m_x) (x_n - m_x)^T       [D, D]
+    C = sum over n of (y_n - m_y) (x_n - m_x)^T       [K, D]
+    W (S + ridge * I) = C        and        W m_x + b = m_y
+
+The first equation is a linear system: look up torch.linalg.solve. With D = 1 and K = 2:
 
     features [[0], [2]]    labels [0, 1]    ridge 2    weight [[-0.25], [0.25]]    bias [0.75, 0.25]
 
