@@ -22,6 +22,8 @@ def find_workspace() -> str | None:
 
 def python_command(module: str, *args: str) -> list[str]:
     """A command that calls `module.main(*args)`, from this very copy of the package."""
-    code = "import sys; sys.path.insert(0, sys.argv[1]); import grader; del sys.path[0]; "
-    code += f"from {module} import main; main(*sys.argv[2:])"
+    code = "import gc, sys; sys.path.insert(0, sys.argv[1]); import grader; del sys.path[0]; "
+    # Imports leave little garbage, and looking for it adds a tenth to torch's.
+    code += f"gc.disable(); from {module} import main; gc.freeze(); gc.enable(); "
+    code += "main(*sys.argv[2:])"
     return [sys.executable, "-P", "-c", code, os.path.dirname(PACKAGE), *args]

@@ -59,8 +59,8 @@ class Practice:
             grader = self.grader()
             [kata] = grader.course.select([upcoming])
             key = grader.key(kata)
-            self._runner.warm_up([str(kata.test_file)])
             _ = key.expected, key.steps, key.mistakes()
+            self._runner.warm_up([str(kata.test_file)])
 
     def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:
         result = grader.grade(kata, submission)

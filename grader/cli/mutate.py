@@ -29,6 +29,7 @@ def mutate(choices: list[str]) -> int:
                 batch = edits[start : start + BATCH]
                 # The unedited answer goes last. If it fails, the others' failures prove nothing.
                 runs = runner.run_variants(job, [*(m.source for m in batch), kata.solution])
+                runner.dismiss()
                 fails = [any(first_problem(expected[t], run[t]) for t in expected) for run in runs]
                 if fails.pop():
                     raise GraderFault(f"Kata {kata.id}'s own solution fails beside its mutants.")

@@ -58,6 +58,8 @@ class Grader:
             return whole_kata(kata, "blocked", "blocked", str(reason))
         except GraderFault as fault:
             return whole_kata(kata, "grader_error", "grader_error", str(fault))
+        finally:
+            self.runner.dismiss()
 
     def job(
         self, kata: Kata, submission: Submission, also: Sequence[Kata] = ()

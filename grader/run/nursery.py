@@ -4,7 +4,7 @@ It is one long pytest session. For each request it forks, and the job then goes 
 child, so this process never holds a solution, an expected value or anyone's submission. It stays
 single-threaded and touches no GPU, or forking would not be safe.
 
-Where there is no fork, the same session runs one job from standard input and ends.
+Where there is no fork, the same session is the worker, on standard input and output.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ import torch
 
 from grader.run import fixtures, simulated, worker
 from grader.run.confine import OVER_LIMIT, Confinement
-from grader.run.records import REQUEST_BYTES, Job, Plan, read_frame, write_frame
+from grader.run.records import REQUEST_BYTES, Plan, read_frame, write_frame
 from grader.settings import may_use_gpu
 
 if TYPE_CHECKING:
@@ -120,17 +120,19 @@ class Nursery:
         finally:
             os._exit(0)
 
-    def _work(self, jobs: BinaryIO, results: BinaryIO) -> None:
-        job = msgspec.msgpack.decode(read_frame(jobs), type=Job)
+    def _work(self, requests: BinaryIO, replies: BinaryIO) -> None:
+        if not (frame := read_frame(requests)):
+            return
+        test_files = msgspec.msgpack.decode(frame, type=list[str])
         tests: dict[str, pytest.Item] = {}
-        for test_file, prefix in zip(job.test_files, ["", "private "], strict=False):
+        for test_file, prefix in zip(test_files, ["", "private "], strict=False):
             tests |= {prefix + item.name: item for item in self._collect(test_file)}
             if error := self._errors.get(test_file):
-                write_frame(results, Plan({}, error))
+                write_frame(replies, Plan({}, error))
                 return
         for descriptor in 0, 1, 2:
             os.dup2(self._nowhere, descriptor)
-        worker.work(job, tests, results)
+        worker.work(tests, requests, replies)
 
 
 def main(root: str, confinement: str, control: str | None = None) -> None:

@@ -26,7 +26,7 @@ class Job(Struct, kw_only=True):
     time_limit: float  # seconds, for each test
     gpu: bool = False  # whether a real GPU may serve as the second device
     variants: list[str] = []  # trusted sources to run in turn, each as the kata under test
-    only: list[str] | None = None  # test names
+    only: list[str] | None = None  # test names; with variants, each as in `0/test_name`
     trace: bool = False  # record every tensor that the code makes
     trusted: list[str] = []  # tasks that pass: a trace names the line that called them
     steps: dict[str, dict[str, str]] | None = None  # record these named steps, as in a catalogue
@@ -34,6 +34,11 @@ class Job(Struct, kw_only=True):
     @property
     def kata(self) -> str:
         return next(reversed(self.sources))
+
+    @property
+    def only_explains(self) -> bool:
+        """Whether no score depends on it."""
+        return bool(self.variants) or self.trace or self.steps is not None
 
 
 class Array(Struct):

@@ -1,37 +1,21 @@
-"""The judge's side of a run: start a worker, hand it a job, and hold it to its time."""
+"""The judge's side of a run: hand a worker a job, and hold it to its time."""
 
 import contextlib
-import os
 import queue
 import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, BinaryIO
 
 import msgspec
 from msgspec.structs import replace
 
 from grader.errors import GraderFault
-from grader.location import python_command
 from grader.run.confine import OVER_LIMIT, Confinement
-from grader.run.records import (
-    REQUEST_BYTES,
-    Failure,
-    Job,
-    Outcome,
-    Plan,
-    Run,
-    read_frame,
-    write_frame,
-)
-from grader.settings import can_fork, worker_environment
+from grader.run.launcher import Launcher, Worker
+from grader.run.records import Failure, Job, Outcome, Plan, Run, read_frame, write_frame
+from grader.settings import can_fork
 
 START_LIMIT = 300.0  # seconds; importing torch from a cold disk can be very slow
 GRACE = 2.0  # seconds that pytest-timeout gets to stop a test before the worker is killed
@@ -43,193 +27,157 @@ class Cancelled(Exception):
     """Whoever asked for the run has gone."""
 
 
-@dataclass
-class Worker:
-    jobs: BinaryIO
-    results: BinaryIO
-    kill: Callable[[], object]
-    wait: Callable[[], int]  # for its exit status
+class Line:
+    """Talks to one worker on a thread, so that the judge never blocks on it."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.tasks: dict[str, str] = {}  # by test, as it said before it ran any code
+        self.job: Job | None = None  # the last that it was given
+        self._worker = worker
+        self._errands: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._frames: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._run_errands, daemon=True).start()
+
+    def send(self, record: object) -> None:
+        self._errands.put(lambda: write_frame(self._worker.requests, record))
+
+    def receive(self, limit: float, cancelled: Callable[[], bool]) -> bytes:
+        """One frame, or nothing. None is read until asked for, so a flood cannot fill memory."""
+        self._errands.put(lambda: self._frames.put(read_frame(self._worker.replies)))
+        deadline = time.monotonic() + limit
+        while time.monotonic() < deadline:
+            if cancelled():
+                raise Cancelled
+            with contextlib.suppress(queue.Empty):
+                return self._frames.get(timeout=0.02)
+        return b""
+
+    def hang_up(self) -> None:
+        self._worker.kill()
+        self._errands.put(None)
+
+    def _run_errands(self) -> None:
+        with contextlib.suppress(OSError), self._worker.requests, self._worker.replies:
+            while errand := self._errands.get():
+                errand()
+        self._frames.put(b"")
 
 
 class Runner:
-    """Runs one job at a time. Nothing is started until the first."""
+    """Runs one job at a time. Nothing is started until the first.
+
+    A job that counts towards a score gets a worker that has run nothing else. One that only helps
+    to explain goes to the last job's worker if it has the same code, since that is much faster.
+    """
 
     def __init__(self, root: Path, confinement: Confinement | None = None) -> None:
-        self.root, self._confinement = root, confinement
         self.cancelled: Callable[[], bool] = lambda: False
-        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        self._last: Worker | None = None
-        self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self._launcher = Launcher(root, confinement)
+        self._line: Line | None = None
 
     def __enter__(self) -> "Runner":
         return self
 
     def __exit__(self, *details: object) -> None:
-        self._reap()
-        self._stop_nursery()
-        self._log.close()
+        self.dismiss()
+        self._launcher.close()
 
     def warm_up(self, test_files: list[str]) -> None:
-        """Have the nursery start and collect these tests, without waiting for it."""
-        if not can_fork():
-            return
-        self._reap()
-        self._last = self._fork(test_files)
-        self._last.kill()
-        self._last.jobs.close()
-        self._last.results.close()
+        """Have a worker start for these tests, without waiting for it."""
+        if can_fork():
+            self._hire(test_files, gpu=False)
+
+    def dismiss(self) -> None:
+        """End the worker, and whatever its code has left running."""
+        if self._line:
+            self._line.hang_up()
+        self._line = None
 
     def run(self, job: Job) -> Run:
         """Every test's outcome. An accident ends its task; the next task gets a new worker."""
         run: Run = {}
-        while True:
-            tasks, accident = self._run_in_one_worker(job, run)
-            left = [test for test in tasks if test not in run]
-            if accident and accident.failure:
-                for test in left:
-                    same_source = not job.variants or _variant(test) == _variant(accident.test)
-                    if (accident.failure.loading and same_source) or tasks[test] == accident.task:
-                        run[test] = replace(accident, test=test, task=tasks[test], observations=[])
-            if not (left := [test for test in left if test not in run]):
-                return run
-            job = replace(job, only=left)
+        try:
+            while left := self._run_until_accident(job, run):
+                job = replace(job, only=left)
+        except BaseException:
+            self.dismiss()
+            raise
+        return run
 
     def run_variants(self, job: Job, sources: list[str]) -> list[Run]:
         """A run for each source. They share a worker, for speed, so they must be trusted."""
         runs: list[Run] = [{} for _ in sources]
         for name, outcome in self.run(replace(job, variants=sources)).items() if sources else ():
             number, _, test = name.partition("/")
-            runs[int(number)][test] = replace(
-                outcome, test=test, task=outcome.task.partition("/")[2]
-            )
+            runs[int(number)][test] = replace(outcome, test=test)
         return runs
 
-    def _run_in_one_worker(self, job: Job, run: Run) -> tuple[dict[str, str], Outcome | None]:
-        self._reap()
-        # Apple's GPU framework cannot be used after a fork.
-        forks = can_fork() and not (sys.platform == "darwin" and job.gpu)
-        worker = self._fork(job.test_files) if forks else self._spawn()
-        frames: queue.Queue[bytes] = queue.Queue()
-        wanted = threading.Semaphore(1)  # one frame at a time, so a flood cannot fill memory
-        threading.Thread(target=_pump, args=(job, worker, frames, wanted), daemon=True).start()
-        self._last = worker
-        try:
-            tasks = self._plan(job, self._next(frames, START_LIMIT))
-            for test, task in tasks.items():
-                wanted.release()
-                started = time.monotonic()
-                outcome = _decode(self._next(frames, job.time_limit + GRACE), test)
-                if outcome is None:
-                    late = time.monotonic() - started >= job.time_limit
-                    worker.kill()
-                    status = self._reap()
-                    failure = Failure(kind="timeout" if late else "died", text=_ending(status))
-                    outcome = Outcome(test=test, failure=failure)
-                outcome.task, run[test] = task, outcome
-                if outcome.failure and (outcome.failure.kind in FATAL or outcome.failure.loading):
-                    return tasks, outcome
-            return tasks, None
-        finally:
-            if self._last:
-                worker.kill()  # but the verdict need not wait for it to die
-            wanted.release(2)
+    def _run_until_accident(self, job: Job, run: Run) -> list[str]:
+        """Add outcomes to `run`, and return the tests that are still to do."""
+        line = self._line_for(job)
+        prefixes = [f"{number}/" for number in range(len(job.variants))] or [""]
+        plan = {
+            prefix + test: (prefix, task)
+            for prefix in prefixes
+            for test, task in line.tasks.items()
+            if job.only is None or prefix + test in job.only
+        }
+        line.job = job
+        line.send(replace(job, only=list(plan)))
+        for test, (prefix, task) in plan.items():
+            run[test] = outcome = replace(self._outcome(line, test, job.time_limit), task=task)
+            if (failure := outcome.failure) and (failure.kind in FATAL or failure.loading):
+                self.dismiss()
+                for other, (its_prefix, its_task) in plan.items():
+                    if its_prefix == prefix and (failure.loading or its_task == task):
+                        same = replace(outcome, test=other, task=its_task, observations=[])
+                        run.setdefault(other, same)
+                break
+        return [test for test in plan if test not in run]
 
-    def _reap(self) -> int:
-        worker, self._last = self._last, None
-        return worker.wait() if worker else 0
+    def _outcome(self, line: Line, test: str, limit: float) -> Outcome:
+        started = time.monotonic()
+        frame = line.receive(limit + GRACE, self.cancelled)
+        with contextlib.suppress(ValueError, RecursionError):
+            if (outcome := msgspec.msgpack.decode(frame, type=Outcome)).test == test:
+                return outcome
+        late = time.monotonic() - started >= limit
+        ending = _ending(self._launcher.reap())
+        return Outcome(test=test, failure=Failure(kind="timeout" if late else "died", text=ending))
 
-    def _next(self, frames: "queue.Queue[bytes]", limit: float) -> bytes:
-        deadline = time.monotonic() + limit
-        while time.monotonic() < deadline:
-            if self.cancelled():
-                raise Cancelled
-            with contextlib.suppress(queue.Empty):
-                return frames.get(timeout=0.02)
-        return b""
+    def _line_for(self, job: Job) -> Line:
+        line = self._line
+        if line and line.job and job.only_explains and _code(line.job) == _code(job):
+            return line
+        # One from `warm_up` may have been killed since, which is no fault of the job's.
+        suits = not job.gpu and self._launcher.collected.issuperset(job.test_files)
+        if line and not line.job and suits and self._introduce(line, job.test_files):
+            return line
+        line = self._hire(job.test_files, job.gpu)
+        if not self._introduce(line, job.test_files):
+            raise GraderFault(f"A worker could not be started. {self._launcher.last_words()}")
+        return line
 
-    def _plan(self, job: Job, frame: bytes) -> dict[str, str]:
-        if not frame:
-            self._log.seek(0)
-            reason = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise GraderFault(f"A worker could not be started. {reason}")
+    def _hire(self, test_files: list[str], gpu: bool) -> Line:
+        self.dismiss()
+        self._line = Line(self._launcher.start(test_files, gpu))
+        return self._line
+
+    def _introduce(self, line: Line, test_files: list[str]) -> bool:
+        """Ask a new worker what tests it has. False if it does not answer."""
+        line.send(test_files)
+        if not (frame := line.receive(START_LIMIT, self.cancelled)):
+            return False
         plan = msgspec.msgpack.decode(frame, type=Plan)
         if plan.error or not plan.tasks:
             reason = plan.error or "it has no tests"
-            raise GraderFault(f"{Path(job.test_files[-1]).name} cannot be run: {reason}")
-        return plan.tasks
-
-    def _start(self, *args: str, **options: Any) -> "subprocess.Popen[bytes]":
-        confinement = msgspec.json.encode(self._confinement).decode()
-        return subprocess.Popen(
-            python_command("grader.run.nursery", str(self.root), confinement, *args),
-            cwd=self.root,
-            env=worker_environment(),
-            stderr=self._log,
-            start_new_session=True,  # Ctrl-C is for the judge, which then stops the rest
-            **options,
-        )
-
-    def _spawn(self) -> Worker:
-        if self._confinement:
-            raise GraderFault("Confined workers need fork.")
-        process = self._start(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        return Worker(process.stdin, process.stdout, process.kill, process.wait)  # type: ignore[arg-type]
-
-    def _fork(self, test_files: list[str]) -> Worker:
-        if self._nursery is None or self._nursery[0].poll() is not None:
-            self._stop_nursery()
-            control, theirs = socket.socketpair()
-            with theirs:
-                quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-                process = self._start(str(theirs.fileno()), pass_fds=[theirs.fileno()], **quiet)
-            self._nursery = process, control
-        control = self._nursery[1]
-        request = os.fsencode("\0".join(test_files)).ljust(REQUEST_BYTES, b"\0")
-        channel, theirs = socket.socketpair()
-        with theirs, contextlib.suppress(OSError):  # a dead nursery shows as a silent worker
-            socket.send_fds(control, [request], [theirs.fileno()])
-
-        def kill() -> None:
-            with channel, contextlib.suppress(OSError):
-                control.sendall(b".")
-                channel.shutdown(socket.SHUT_RDWR)
-
-        def wait() -> int:
-            with contextlib.suppress(OSError):
-                if status := control.recv(4):
-                    return int.from_bytes(status, signed=True)
-            self._stop_nursery()
-            return -signal.SIGKILL
-
-        return Worker(channel.makefile("wb"), channel.makefile("rb"), kill, wait)
-
-    def _stop_nursery(self) -> None:
-        if self._nursery:
-            (process, control), self._nursery = self._nursery, None
-            control.close()
-            process.kill()
-            process.wait()
+            raise GraderFault(f"{Path(test_files[-1]).name} cannot be run: {reason}")
+        line.tasks = plan.tasks
+        return True
 
 
-def _pump(job: Job, worker: Worker, out: "queue.Queue[bytes]", wanted: threading.Semaphore) -> None:
-    """Talk to the worker on a thread, so that the judge never blocks on it."""
-    with contextlib.suppress(OSError), worker.jobs, worker.results:
-        write_frame(worker.jobs, job)
-        while wanted.acquire() and (frame := read_frame(worker.results)):
-            out.put(frame)
-    out.put(b"")
-
-
-def _variant(test: str) -> str:
-    return test.partition("/")[0]
-
-
-def _decode(frame: bytes, test: str) -> Outcome | None:
-    try:
-        outcome = msgspec.msgpack.decode(frame, type=Outcome)
-    except (ValueError, RecursionError):
-        return None
-    return outcome if outcome.test == test else None
+def _code(job: Job) -> object:
+    return job.sources, job.test_files, job.gpu
 
 
 def _ending(status: int) -> str:

@@ -1,17 +1,18 @@
-"""Running one job's tests in this process, which is then thrown away."""
+"""Running jobs' tests in this process, which is then thrown away."""
 
 import io
 import sys
 import warnings
 from typing import Any, BinaryIO, NoReturn
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from grader.run.failures import describe
 from grader.run.fixtures import BENCH, Bench, Session, task_of
 from grader.run.observe import Observer
-from grader.run.records import MAX_PRINTED, Job, Outcome, Plan, write_frame
+from grader.run.records import MAX_PRINTED, Job, Outcome, Plan, read_frame, write_frame
 from grader.run.signals import AskedForInput
 from grader.run.trace import StepRecorder, Tracer
 
@@ -57,24 +58,19 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     return pytest.TestReport(item.nodeid, ("", 0, ""), {}, outcome, None, call.when)  # type: ignore[arg-type]
 
 
-def work(job: Job, tests: dict[str, pytest.Item], results: BinaryIO) -> None:
-    sessions = {
-        f"{number}/": Session(replace(job, sources=job.sources | {job.kata: variant}))
-        for number, variant in enumerate(job.variants)
-    } or {"": Session(job)}
-    plan = [
-        (prefix, name)
-        for prefix in sessions
-        for name in tests
-        if job.only is None or prefix + name in job.only
-    ]
-    write_frame(results, Plan({prefix + n: prefix + task_of(tests[n]) for prefix, n in plan}))
+def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -> None:
+    write_frame(replies, Plan({name: task_of(item) for name, item in tests.items()}))
     sys.stdin, sys.breakpointhook = NoKeyboard(), _no_debugger
     warnings.simplefilter("ignore")
-    for prefix, name in plan:
-        outcome = _run_test(sessions[prefix], tests[name])
-        outcome.test = prefix + name
-        write_frame(results, outcome)
+    while frame := read_frame(requests):
+        job = msgspec.msgpack.decode(frame, type=Job)
+        sessions = {
+            str(number): Session(replace(job, sources=job.sources | {job.kata: variant}))
+            for number, variant in enumerate(job.variants)
+        } or {"": Session(job)}
+        for name in job.only or ():
+            variant, test = name.split("/", 1) if job.variants else ("", name)
+            write_frame(replies, replace(_run_test(sessions[variant], tests[test]), test=name))
 
 
 def _run_test(session: Session, item: pytest.Item) -> Outcome:
@@ -91,7 +87,7 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
 
     printed = Printed()
     sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
-    item.add_marker(pytest.mark.timeout(job.time_limit))
+    item.add_marker(pytest.mark.timeout(job.time_limit), append=False)
     try:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
     except BaseException as error:  # pytest lets KeyboardInterrupt and its own exit through
