@@ -16,7 +16,7 @@ from grader.judge.compare import first_problem
 from grader.judge.grader import Blocked
 from grader.judge.results import KataResult
 from grader.practice import Practice
-from grader.report.terminal import inert
+from grader.report.terminal import borrowing, inert
 from grader.run.fixtures import BENCH, Bench, Session, task_of
 from grader.run.observe import Observer
 from grader.run.records import Outcome
@@ -110,5 +110,4 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     session = terminalreporter._session
     for under_test in session.stash.get(KATAS, {}).values() if session else ():
         if under_test.session and under_test.borrowed:
-            ids = ", ".join(under_test.borrowed)
-            terminalreporter.line(f"Kata {under_test.kata.id} ran on the reference's {ids}.")
+            terminalreporter.line(f"Kata {under_test.kata.id}: {borrowing(under_test.borrowed)}")

@@ -17,7 +17,7 @@ from grader.judge.grader import Grader
 from grader.judge.keys import new_seed
 from grader.judge.results import KataResult
 from grader.judge.store import Store
-from grader.report.terminal import inert
+from grader.report.terminal import borrowing, inert
 from grader.run.confine import Confinement, why_not_confinable
 from grader.run.runner import Runner
 
@@ -81,13 +81,9 @@ def _tests(results: list[KataResult]) -> list[dict[str, object]]:
             "score": task.score,
             "max_score": task.max_score,
             "status": "passed" if task.status == "passed" else "failed",
-            "output": inert(f"{task.message}\n{_borrowed(kata)}".strip()),
+            "output": inert(f"{task.message}\n{borrowing(kata.borrowed)}".strip()),
             "output_format": "text",
         }
         for kata in results
         for number, task in enumerate(kata.tasks, 1)
     ]
-
-
-def _borrowed(kata: KataResult) -> str:
-    return f"Ran on the reference's {', '.join(kata.borrowed)}." if kata.borrowed else ""

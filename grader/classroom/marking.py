@@ -32,6 +32,7 @@ class Exam:
     confined: bool
     time_limit: float
     grader: str  # a digest of the grader's code
+    keys: Path | None  # where processes on one machine may share the answer keys
 
 
 def mark(grader: Grader, kata: Kata, work: Work) -> KataResult:
@@ -50,9 +51,13 @@ def mark_student(exam: Exam, work: Work, earlier: Marks) -> Marks:
         parts = exam.confined, work.problems.get(kata.name), kata.name in work.submission
         version = digest(grader.version(kata, work.submission), repr((parts, kata.catalogue)))
         old_version, old = earlier.get(kata.name, ("", None))
-        reusable = old and old_version == version and old.status != "grader_error"
+        reusable = old and old_version == version and not _may_be_bad_luck(old)
         marks[kata.name] = version, old if old and reusable else mark(grader, kata, work)
     return marks
+
+
+def _may_be_bad_luck(result: KataResult) -> bool:
+    return any(task.cause in ("grader_error", "stalled") for task in result.tasks)
 
 
 _desks: dict[tuple[int, Exam], tuple[Grader, tempfile.TemporaryDirectory[str]]] = {}
@@ -69,7 +74,7 @@ def _grader(exam: Exam) -> Grader:
         zipfile.ZipFile(io.BytesIO(exam.course)).extractall(folder.name)
         course = Course(Path(folder.name), private=True)
         runner = Runner(course.root, Confinement() if exam.confined else None)
-        grader = Grader(course, runner, Store(), exam.seed, False, True, exam.time_limit)
+        grader = Grader(course, runner, Store(exam.keys), exam.seed, False, True, exam.time_limit)
         _desks[place] = grader, folder
     return _desks[place][0]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from grader.report.terminal import inert, points
+from grader.report.terminal import borrowing, inert, points
 
 
 def number(value: float | None) -> str:
@@ -25,7 +25,8 @@ TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     auto_reload=False,
 )
-TEMPLATES.filters |= {"points": points, "number": number, "words": lambda s: s.replace("_", " ")}
+TEMPLATES.filters |= {"points": points, "number": number, "borrowing": borrowing}
+TEMPLATES.filters["words"] = lambda status: status.replace("_", " ")
 
 
 def render(template: str, **values: Any) -> str:

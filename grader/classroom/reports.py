@@ -29,6 +29,7 @@ CAUSES = {
     "in_place": "Changes an input in place",
     "gradient": "Right values, but a wrong gradient",
     "timeout": "Runs out of time",
+    "stalled": "Runs out of time",
     "flood": "Runs out of time",
 }
 

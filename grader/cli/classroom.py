@@ -1,6 +1,7 @@
 """`kata class ...`."""
 
 import collections
+import tempfile
 from pathlib import Path
 
 from grader.classroom import gradescope as autograder
@@ -96,11 +97,13 @@ def grade(
     ledger = Ledger(out)
     files, names = zipped(packed(course, list(course.katas.values()))), [k.name for k in katas]
     seed = ledger.seed(seed)
-    exam = Exam(files, tuple(names), seed, not unconfined, time_limit(), grader_digest())
-    batch = Batch(course, exam, ledger, folder)
     width = min(jobs or cores(), len(owners))
-    with dask_pool(scheduler, exam) if scheduler else local_pool(width) as (pool, width):
-        batch.run(owners, pool, width)
+    with tempfile.TemporaryDirectory(prefix="kata-keys-", ignore_cleanup_errors=True) as shared:
+        keys = None if scheduler else Path(shared)
+        exam = Exam(files, tuple(names), seed, not unconfined, time_limit(), grader_digest(), keys)
+        batch = Batch(course, exam, ledger, folder)
+        with dask_pool(scheduler, exam) if scheduler else local_pool(width) as (pool, width):
+            batch.run(owners, pool, width)
 
     notices = [f"These belong to no student: {', '.join(strays[:10])}"] if strays else []
     written = [f"{out / 'report.html'}: start here", f"{out / 'grades.csv'}, and results.json"]

@@ -28,6 +28,10 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
     submission = course.read_submission(folder) if folder else course.exercises()
     # A handout has no reference to run on fresh inputs.
     recorded = any(kata.is_recorded for kata in course.katas.values())
+    if recorded and seed not in (None, PRACTICE_SEED):
+        raise KataError(
+            f"A handout has only the practice inputs, which are --seed {PRACTICE_SEED}."
+        )
     seed = PRACTICE_SEED if recorded else new_seed() if seed is None else seed
     obstacle = why_not_confinable()
     if may_use_gpu() and any(kata.uses_device for kata in katas) and not obstacle:

@@ -50,7 +50,7 @@ class Doctor:
             if not match.certain:
                 cause = f"Probably: {cause}"
             if not match.whole:
-                cause += " Something else may be wrong too."
+                cause += " That does not explain every test."
             evidence = self._plainly(test, problem, trace=not match.certain).message
             return Diagnosis("failed", match.mistake.name, f"{cause}\n{evidence}", test)
         if calls_failing and not returns_none:

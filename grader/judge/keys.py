@@ -44,11 +44,11 @@ class Fingerprint(msgspec.Struct):
     symptoms: dict[str, Symptom]  # for each test that it fails
 
 
-def _symptom(expected: Outcome, actual: Outcome) -> Symptom | None:
+def _symptoms(expected: Outcome, actual: Outcome) -> list[Symptom]:
     problem = first_problem(expected, actual)
     if isinstance(problem, Mismatch):
-        return Symptom(problem.index, problem.actual)
-    return Symptom(failure=Failure(kind=problem.kind, text=problem.text)) if problem else None
+        return [Symptom(problem.index, problem.actual)]
+    return [Symptom(failure=Failure(kind=problem.kind, text=problem.text))] if problem else []
 
 
 def new_seed() -> int:
@@ -150,27 +150,33 @@ class LiveKey:
         return self._store.get(slot, version, Run, lambda: self._runner.run(job))
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[Fingerprint]:
-        known = self._kata.catalogue.mistake
-        slot, version = f"{self._kata.name}.mistakes", digest(self.version, repr(known))
-        table = self._store.get(slot, version, dict[str, dict[str, Symptom | None]], dict)
-        chosen = [mistake for mistake in known if names is None or mistake.name in names]
-        untried = [
-            f"{number}/{test}"
+        chosen = [m for m in self._kata.catalogue.mistake if names is None or m.name in names]
+        version = self._mistakes_version
+        # A slot for each pair, since one task's diagnosis needs few of them. It is empty if the
+        # mistake passes the test.
+        slots = {
+            (number, test): f"{self._kata.name}.symptoms/{digest(mistake.name, test)}"
             for number, mistake in enumerate(chosen)
             for test in tests or self.expected
-            if test not in table.setdefault(mistake.name, {})
-        ]
-        if untried:
+        }
+        seen = {pair: self._store.find(slots[pair], version, list[Symptom]) for pair in slots}
+        if untried := [f"{number}/{test}" for number, test in seen if seen[number, test] is None]:
             sources = [mistake.apply(self._kata.solution) for mistake in chosen]
             runs = self._runner.run_variants(replace(self._job, only=untried), sources)
-            for mistake, run in zip(chosen, runs, strict=True):
-                table[mistake.name] |= {t: _symptom(self.expected[t], run[t]) for t in run}
-            self._store.put(slot, version, table)
-        found = [{test: seen for test, seen in table[m.name].items() if seen} for m in chosen]
-        return [
-            Fingerprint(mistake.name, " ".join(mistake.message.split()), mistake.raises, symptoms)
-            for mistake, symptoms in zip(chosen, found, strict=True)
-        ]
+            for number, run in enumerate(runs):
+                for test, outcome in run.items():
+                    seen[number, test] = _symptoms(self.expected[test], outcome)
+                    self._store.put(slots[number, test], version, seen[number, test])
+
+        found = [Fingerprint(m.name, " ".join(m.message.split()), m.raises, {}) for m in chosen]
+        for (number, test), symptoms in seen.items():
+            if symptoms:
+                found[number].symptoms[test] = symptoms[0]
+        return found
+
+    @functools.cached_property
+    def _mistakes_version(self) -> str:
+        return digest(self.version, repr(self._kata.catalogue.mistake))
 
     def _reference(self) -> Run:
         run, kata = self._runner.run(self._job), self._kata

@@ -81,6 +81,9 @@ def explain_failure(
     match failure.kind:
         case "timeout" if flooded:
             return "timeout", "flood", f"{where} kept printing until its {time_limit:g} s ran out."
+        case "timeout" if failure.idle:
+            text = f"{where} was still waiting after {time_limit:g} s, and had hardly computed."
+            return "timeout", "stalled", f"{text} Does it sleep, or is the machine very busy?"
         case "timeout":
             text = f"{where} was still running after {time_limit:g} s. Is there an endless loop?"
             return "timeout", "timeout", text

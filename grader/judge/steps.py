@@ -71,11 +71,16 @@ def find_divergence(steps: list[Step], trace: list[Made], result: Observation) -
     if not wrong:
         return Divergence(text, trace[-1].line)
     # The likeliest line: the next to make something of this shape that is no right step.
-    known = {trace[seen.index].array.data for seen in right.values()}
-    wanted = sorted(steps[first].array.values.squeeze().shape)
-    later = [made for made in trace[start + 1 :] if made.array.data not in known]
-    fitting = [made for made in later if sorted(made.array.values.squeeze().shape) == wanted]
-    return Divergence(text, next((made.line for made in fitting + later), 0))
+    known = {j for i in right for j in _holders(steps[i].array.values, ordered, tolerance, True)}
+    later = [made for j, made in enumerate(trace) if j > start and j not in known]
+    values = steps[first].array.values
+    shapes = [_axes(part) for part in [values, *(piece for piece, _ in _pieces(values))]]
+    fitting = (m.line for shape in shapes for m in later if _axes(m.array.values) == shape)
+    return Divergence(text, next(fitting, 0))
+
+
+def _axes(values: np.ndarray) -> list[int]:
+    return sorted(values.squeeze().shape)
 
 
 def _name(steps: list[Step], index: int) -> str:
@@ -134,6 +139,8 @@ def _look_for(
     if verdicts:
         # A later reshape can spoil numbers that were in place, so the last word counts.
         in_place = verdicts[max(verdicts)]
+        if not in_place and np.unique(wanted).size < MIN_PIECE:
+            return None  # a mask or a table of 0s and 1s can hold the same numbers by chance
         return _Sighting(min(i for i in verdicts if verdicts[i] == in_place), in_place)
     if _rearranges(step, steps):
         return None

@@ -12,18 +12,26 @@ T = TypeVar("T")
 
 
 class Store:
-    """Named slots that each keep one value, with the digest of all that it was made from."""
+    """Named slots that each keep one value, with the digest of all that it was made from.
+
+    Several processes may share a folder.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
         self._memory: dict[str, tuple[str, object]] = {}
 
     def get(self, slot: str, version: str, kind: type[T], make: Callable[[], T]) -> T:
+        if (value := self.find(slot, version, kind)) is None:
+            self.put(slot, version, value := make())
+        return value
+
+    def find(self, slot: str, version: str, kind: type[T]) -> T | None:
         if self._memory.get(slot, ("",))[0] != version:
             try:
                 self._memory[slot] = version, self._read(slot, version, kind)
             except (OSError, ValueError):
-                self.put(slot, version, make())
+                return None
         return self._memory[slot][1]  # type: ignore[return-value]
 
     def put(self, slot: str, version: str, value: object) -> None:

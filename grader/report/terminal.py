@@ -33,6 +33,12 @@ def points(part: Scored) -> str:
     return f"{score}/{round(part.max_score, 2):g}"
 
 
+def borrowing(borrowed: list[str]) -> str:
+    """What to tell a learner for whose earlier katas the reference stood in."""
+    note = f"Ran on the reference's {', '.join(borrowed)}, since yours did not pass."
+    return note if borrowed else ""
+
+
 @dataclass
 class Terminal:
     width: int = 80
@@ -80,8 +86,8 @@ class Terminal:
         failing = [task for task in kata.tasks if task.status != "passed"]
         first = next((t for t in failing if t.status not in ("not_started", "blocked")), None)
         first = first or next(iter(failing), None)
-        head = [self.headline(kata), *self._tasks(kata, first), *self._borrowed(kata)]
-        head += self.device(kata.device, "  ")
+        head = [self.headline(kata), *self._tasks(kata, first)]
+        head += self.wrap(borrowing(kata.borrowed), "  ") + self.device(kata.device, "  ")
         body = self.printed(first or next((t for t in kata.tasks if t.printed), None))
         if first is None:
             onward = f"Next: {self.command('test', next_id)}" if next_id else "That was the last."
@@ -99,7 +105,8 @@ class Terminal:
             lines = self.wrap(kata.message, "  ")[:3]
         else:
             lines = self._tasks(kata, None)
-        return "\n".join([self.headline(kata), *lines, *self._borrowed(kata)]) + "\n"
+        lines += self.wrap(borrowing(kata.borrowed), "  ")
+        return "\n".join([self.headline(kata), *lines]) + "\n"
 
     def _tasks(self, kata: KataResult, in_full: TaskResult | None) -> list[str]:
         width = max(len(task.name) for task in kata.tasks)
@@ -118,10 +125,6 @@ class Terminal:
             cause = self.clip(cause, used=statuses + width + marks + 8)
             lines.append(f"{start}  {points(task):>{marks}}  {cause}".rstrip())
         return lines
-
-    def _borrowed(self, kata: KataResult) -> list[str]:
-        note = f"Ran on the reference's {', '.join(kata.borrowed)}, since yours did not pass."
-        return self.wrap(note, "  ") if kata.borrowed else []
 
     def device(self, name: str, indent: str = "") -> list[str]:
         aside = " (on the CPU; no GPU was used)" if name == "simulated" else ""

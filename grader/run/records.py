@@ -94,6 +94,7 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     shapes: dict[Text, Shape] = {}
     found: list[Text] = []  # the names that exist, when one was missing
     loading: bool = False
+    idle: bool = False  # in a timeout: it hardly computed, so it slept, or the machine was busy
 
 
 class Made(Struct, omit_defaults=True):

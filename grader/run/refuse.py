@@ -22,7 +22,8 @@ FAMILIES = {
     "normalisation": "native_layer_norm native_group_norm native_batch_norm"
     " _native_batch_norm_legit.no_stats instance_norm rms_norm _fused_rms_norm",
 }
-BACKENDS = ("CPU", "CUDA", "MPS", "PrivateUse1")
+GPUS = {"CUDA": torch.backends.cuda.is_built(), "MPS": torch.backends.mps.is_built()}
+BACKENDS = ["CPU", "PrivateUse1", *filter(GPUS.get, GPUS)]
 
 
 def _refuse(family: str, *args: Any, **kwargs: Any) -> NoReturn:

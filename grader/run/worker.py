@@ -2,6 +2,7 @@
 
 import io
 import sys
+import time
 import warnings
 from typing import Any, BinaryIO, NoReturn
 
@@ -88,12 +89,15 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
     printed = Printed()
     sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
     item.add_marker(pytest.mark.timeout(job.time_limit), append=False)
+    started = time.process_time()
     try:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
     except BaseException as error:  # pytest lets KeyboardInterrupt and its own exit through
         item.stash[ERROR] = error
     if ERROR in item.stash:
         outcome.failure = describe(item.stash[ERROR], job)
+        if outcome.failure.kind == "timeout":
+            outcome.failure.idle = time.process_time() - started < job.time_limit / 10
         del item.stash[ERROR]
     outcome.printed = printed.start.decode(errors="replace")
     outcome.unprinted = printed.length - len(printed.start)
