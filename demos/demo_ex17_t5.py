@@ -44,11 +44,8 @@ def demo(
     text: str = "The cat is sleeping in the garden because the weather is nice.",
     model: Path | None = None,
 ) -> None:
-    if not text.strip():
-        raise KataError("The text is empty. Give --text an English sentence.")
     checkpoint = Checkpoint(REPOSITORY, model)
     config, tokenizer = checkpoint.config("t5"), checkpoint.tokenizer()
-    text = text.encode(errors="replace").decode()  # a shell can pass bytes that are not text
     pieces = tokenizer.encode(text, add_special_tokens=False).ids
     if len(pieces) > MAX_TOKENS:
         raise KataError(f"The text has {len(pieces)} tokens, and the demo takes {MAX_TOKENS}.")

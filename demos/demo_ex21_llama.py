@@ -34,12 +34,6 @@ def answer(
 
 
 def demo(ex: Any, figure: Figure, text: str = QUESTION, model: Path | None = None) -> None:
-    if not text.strip():
-        raise KataError('The question is empty. Try --text "What is the capital of France?".')
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise KataError("The question is not valid UTF-8.") from None
     checkpoint = Checkpoint(REPOSITORY, model)
     tokenizer = checkpoint.tokenizer()
     if (stop := tokenizer.token_to_id(END)) is None:

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from demos.training import best_device
+
 STEPS, BATCH, CONTEXT, WIDTH, EXPERTS, K = 500, 256, 4, 48, 8, 2
 RUNS = {"without": 0.0, "with": 0.05}  # how much the balance loss counts
 ALPHABET = " abcdefghijklmnopqrstuvwxyz"
@@ -58,8 +60,7 @@ def write(model: Guesser, device: torch.device) -> str:
 
 
 def demo(ex: Any, figure: Figure) -> None:
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device = torch.device(gpu or "cpu")
+    device = best_device()
     text = " ".join(re.findall("[a-z]+", " ".join(topics.values()).lower()))
     data = torch.tensor([ALPHABET.index(letter) for letter in text], device=device)
     windows = data.unfold(0, CONTEXT + 1, 1)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from demos.training import best_device
 from exercises.ex11_gpt import GPT, GPTConfig
 from exercises.ex13_sampling import generate
 
@@ -50,8 +51,7 @@ def descend(adam: torch.optim.Optimizer, error: Tensor) -> float:
 
 
 def demo(ex: Any, figure: Figure) -> None:
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device = torch.device(gpu or "cpu")
+    device = best_device()
     taste = torch.tensor([float((w in KIND) - (w in UNKIND)) for w in WORDS], device=device)
 
     def score(model: nn.Module, reviews: Reviews) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from demos.drawing import heat_map
+from demos.training import best_device
 from exercises.ex11_gpt import GPTConfig
 from exercises.ex16_vit import ViT, ViTConfig
 from grader.errors import KataError
@@ -52,8 +53,7 @@ def label(ex: Any, clip: Any, drawings: Tensor, names: list[str]) -> Tensor:
 
 
 def demo(ex: Any, figure: Figure) -> None:
-    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
-    device, n = torch.device(gpu or "cpu"), len(PAIRS)
+    device, n = best_device(), len(PAIRS)
     eyes = ViT(ViTConfig(3, SIDE, SIDE, 8, WIDTH, 4, 2 * WIDTH, 2, WIDTH, eps=1e-5))
     reader = ex.TextTower(GPTConfig(len(WORDS), CONTEXT, WIDTH, 4, 2 * WIDTH, 1), WIDTH)
     torch.nn.init.normal_(eyes.embeddings.positions, std=0.2)

@@ -72,12 +72,6 @@ def load_gpt2(
 
 def encode_prompt(checkpoint: Checkpoint, text: str, n_new: int) -> tuple[Tokenizer, Tensor]:
     """The tokenizer, and the text's tokens [1, T], with room for n_new more."""
-    if not text.strip():
-        raise KataError('The text is empty. Try --text "Once upon a time".')
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise KataError("The text is not valid UTF-8.") from None
     room = checkpoint.config("gpt2").get("n_positions", 1024) - n_new
     tokenizer = checkpoint.tokenizer()
     # In GPT-2's tokens a space belongs to the word after it, so a last one derails the text.

@@ -18,6 +18,7 @@ def test_any_leading_axes_and_lengths(ex, draw, observe):
         q, k = draw.normal(*leading, Tq, d), draw.normal(*leading, Tk, d)
         observe.call(ex.dot_scores, q, k, gives="the scores")
     observe.call(ex.dot_scores, q[..., :1, :].double(), k.double(), gives="the scores")
+    observe.call(ex.dot_scores, q.half(), k.half(), gives="the scores")
 
 
 @pytest.mark.task("dot_scores")
@@ -41,6 +42,7 @@ def test_scaled_with_any_leading_axes_and_size(ex, draw, observe):
         q, k = draw.normal(*leading, Tq, d), draw.normal(*leading, Tk, d)
         observe.call(ex.scaled_scores, q, k, gives="the scaled scores")
     observe.call(ex.scaled_scores, 30 * q.double(), 30 * k.double(), gives="the scaled scores")
+    observe.call(ex.scaled_scores, q.half(), k.half(), gives="the scaled scores")
 
 
 @pytest.mark.task("scaled_scores")

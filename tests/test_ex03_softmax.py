@@ -14,7 +14,9 @@ def test_each_row_becomes_weights(ex, draw, observe):
     B, H, Tq, Tk = draw.sizes(4)
     for shape in [(Tk, Tk), (Tq, Tk), (B, H, Tq, Tk), (Tk,), (B, 1, 1)]:
         observe.call(ex.softmax_rows, 2 * draw.normal(*shape), gives="the weights")
-    observe.call(ex.softmax_rows, draw.normal(B, Tq, Tk).double(), gives="the weights")
+    scores = draw.normal(B, Tq, Tk)
+    for other_dtype in scores.double(), scores.half():
+        observe.call(ex.softmax_rows, other_dtype, gives="the weights")
 
 
 @pytest.mark.task("softmax_rows")
@@ -68,6 +70,7 @@ def test_any_leading_axes_lengths_and_widths(ex, draw, observe):
     for leading in [(B, H), ()]:
         q, k, v = (draw.normal(*leading, *shape) for shape in [(Tq, d), (Tk, d), (Tk, dv)])
         observe.call(ex.attention, q, k, v, gives=RESULTS)
+    observe.call(ex.attention, q.half(), k.half(), v.half(), gives=RESULTS)
     # Huge scores, in float64 so that rounding cannot change the winner.
     observe.call(ex.attention, 50 * q.double(), 50 * k.double(), v.double(), gives=RESULTS)
 

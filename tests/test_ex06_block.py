@@ -27,6 +27,7 @@ def test_eps_is_used(ex, draw, observe):
     x = draw.normal(B, T, D).double()
     x[0, 0] = 2.0  # a token with no variance at all
     observe.call(norm, x, gives="the output")
+    observe.call(norm.half(), x.half(), gives="the output")
 
 
 @pytest.mark.task("LayerNorm")

@@ -52,6 +52,9 @@ def test_each_token_mixes_its_own_experts(ex, draw, observe):
     crowded = torch.full((N, 1), E - 1)
     x, weights, experts = x.double(), weights[:, :1].double(), experts.double()
     observe.call(ex.dispatch, x, weights, crowded, experts, gives="the output")
+    # Token 0, in slot 0, is the only one that its expert has.
+    crowded[0] = 0
+    observe.call(ex.dispatch, x, weights, crowded, experts, gives="the output")
 
 
 @pytest.mark.task("dispatch")

@@ -36,6 +36,11 @@ def demo(choices: list[str], reference: bool, **options: Any) -> int:
     }
     for name in options.keys() - accepted:
         raise KataError(f"The demo of kata {kata.id} takes no --{name}.")
+    text = options.get("text", "none")
+    if not text.strip():
+        raise KataError("The text is empty. Give some, or leave the option out for an example.")
+    if text != text.encode(errors="replace").decode():
+        raise KataError("The text is not valid UTF-8.")
     for name in script.imported_katas - course.katas.keys():
         raise KataError(f"This demo also needs {name}, which this workspace does not have.")
     also = course.imported_by(kata, script)

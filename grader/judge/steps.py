@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grader.judge.compare import close
 from grader.judge.patterns import LOOSE, axis_orders, constant_factor, same
 from grader.run.records import Made, Observation, Step
 
@@ -139,8 +140,8 @@ def _look_for(
     if verdicts:
         # A later reshape can spoil numbers that were in place, so the last word counts.
         in_place = verdicts[max(verdicts)]
-        if not in_place and np.unique(wanted).size < MIN_PIECE:
-            return None  # a mask or a table of 0s and 1s can hold the same numbers by chance
+        if not in_place and _kinds_of_value(wanted) < MIN_PIECE:
+            return None  # a mask, say, can hold the same numbers by chance
         return _Sighting(min(i for i in verdicts if verdicts[i] == in_place), in_place)
     if _rearranges(step, steps):
         return None
@@ -151,6 +152,11 @@ def _look_for(
         if found[0] and found[1]:
             return _Sighting(found[1][0], True)
     return None
+
+
+def _kinds_of_value(values: np.ndarray) -> int:
+    numbers = np.sort(values, axis=None)
+    return 1 + int(np.sum(~close(numbers[:-1], numbers[1:], LOOSE)))
 
 
 def _is_multiple(step: Step, other: Step) -> bool:

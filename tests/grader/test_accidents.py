@@ -1,7 +1,8 @@
 """Whatever a file does, it gets a status and a one-line cause, and the rest is still graded."""
 
+import psutil
 import pytest
-from support import answer, kata, solutions, task
+from support import answer, eventually, kata, solutions, task
 
 LAST_LINE = "    return scores / math.sqrt(d)"
 
@@ -17,6 +18,7 @@ def short_limit(monkeypatch, grader):
         ("while True: pass", "timeout", "timeout"),
         ("while True: print('x' * 100)", "timeout", "flood"),
         ("import signal; signal.alarm(0); signal.pause()", "timeout", "timeout"),
+        ("import time; time.sleep(100)", "timeout", "stalled"),
         ("input()", "crashed", "input"),
         ("breakpoint()", "crashed", "input"),
         ("import sys; sys.exit(0)", "crashed", "exit"),
@@ -40,6 +42,27 @@ def test_task_after_a_crash_is_still_graded(grade):
     result = grade("01", answer("01", ("return weighted + bias", "import os; os._exit(3)")))
     assert [t.status for t in result.tasks] == ["crashed", "passed"]
     assert "exit status 3" in result.message
+
+
+def test_nothing_of_one_run_reaches_the_next(grade):
+    marked = "import torch\nassert not hasattr(torch, 'been_here')\ntorch.been_here = True"
+    wrong = answer("02", ("return q @", "return 3 * q @"), add=marked)
+    first, second = grade("02", wrong), grade("02", wrong)
+    assert first == second
+    assert "3 times what it should be" in first.message
+
+
+def test_worker_that_was_killed_while_waiting_costs_nothing(grade, runner):
+    assert grade("02", answer("02")).status == "passed"
+    runner.warm_up([str(kata("02").test_file)])
+
+    def waiting():
+        nurseries = [p for p in psutil.Process().children() if "nursery" in str(p.cmdline())]
+        return [worker for nursery in nurseries for worker in nursery.children()]
+
+    for worker in eventually(waiting):
+        worker.kill()
+    assert grade("02", answer("02")).status == "passed"
 
 
 def test_prints_and_warnings_cost_nothing(grade):

@@ -51,6 +51,7 @@ def test_handout_works_without_answers(workspace, tmp_path):
     assert "Right up to the shifted scores" in in_handout("test", "3", cwd=handout).stdout
     write(handout, "03", answer("03"))
     assert "10/10 points, 1 of 1" in in_handout("grade", cwd=handout).stdout
+    assert "only the practice inputs" in in_handout("grade", "--seed", "7", cwd=handout).stderr
     assert run(sys.executable, "-m", "pytest", cwd=handout).returncode == 0
     assert in_handout("solution", "3", cwd=handout).returncode == 2
 
@@ -162,6 +163,19 @@ def test_resumes_repeats_and_regrades_only_what_changed(workspace):
     lay_out(workspace, {"class/a/ex03_softmax.py": ""})
     assert "2 unchanged" in cli(*GRADE, cwd=workspace).stdout
     assert [p.read_bytes() for p in workspace.glob("out/backups/results*")] == [before]
+
+
+@needs_confinement
+def test_rerun_repeats_a_test_that_stalled_but_not_an_endless_loop(workspace):
+    stalls = "import time; time.sleep(100)"
+    lay_out(workspace / "class", {"a/ex02.py": stalls, "b/ex02.py": "while True: pass"})
+    cli(*GRADE, cwd=workspace, KATA_TIMEOUT="1")
+    # Mark both records, to see which is kept.
+    for record in workspace.glob("out/.state/students/*.json"):
+        record.write_text(record.read_text().replace("was still", "was once"))
+    cli(*GRADE, cwd=workspace, KATA_TIMEOUT="1")
+    a, b = (student["katas"][0]["message"] for student in students_in(workspace / "out").values())
+    assert "was still waiting" in a and "was once running" in b
 
 
 PRIVATE = """

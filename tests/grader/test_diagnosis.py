@@ -3,10 +3,13 @@
 import ast
 import re
 
+import numpy as np
 import pytest
 from support import COURSE, answer, task
 
+from grader.judge.steps import find_divergence
 from grader.report.terminal import Terminal
+from grader.run.records import Array, Made, Observation, Step
 
 
 class Restyle(ast.NodeTransformer):
@@ -88,6 +91,25 @@ def test_trace_finds_the_first_wrong_step(grade, edits, right, wrong, line):
     assert wrong in found.message
 
 
+def test_trace_quotes_the_wrong_line_and_not_a_right_one(grade):
+    edit = "turned_q = rope(q, cache.length,", "turned_q = rope(q, cache.length + 0.5,"
+    assert re.search(
+        r"py:\d+: turned_q =", task(grade("21", answer("21", edit)), "LlamaAttention").message
+    )
+
+
+def test_few_kinds_of_value_are_not_called_misplaced():
+    def seen(*values):
+        return Array([len(values)], np.array(values, "<f8").tobytes())
+
+    def says(wanted, got):
+        result = Observation(label="the result", form="a tensor")
+        return find_divergence([Step("it", 0, wanted, [])], [Made(1, 0, got)], result).text
+
+    assert "wrong places" in says(seen(1, 2, 3, 4), seen(2, 1, 3, 4))
+    assert "wrong places" not in says(seen(0, 9000, 9000.1, 9000.2), seen(9000, 0, 9000.1, 9000.2))
+
+
 def test_trace_claims_no_step_that_it_cannot_see(grade):
     plain = "def sinusoidal_table(n, d): return torch.tensor([[0.5 * p] * d for p in range(n)])"
     assert "angles" not in grade("05", answer("05", add=plain)).message
@@ -118,6 +140,7 @@ def test_trace_claims_no_step_that_it_cannot_see(grade):
         ("03", "return context, weights", "return weights, context", "shape", "gives the weights"),
         ("09", "0.044715", "0.04715", "step", "first wrong step: the erf or tanh curve"),
         ("28", "ref_rejected.detach()", "ref_rejected", "gradient", "should not exist"),
+        ("02", "math.sqrt(d)", "q.new_full([1], d).float().sqrt()", "dtype", "should be float16"),
         ("02", "return q @", "return 3 * q @", "values", "3 times what it should be"),
     ],
 )

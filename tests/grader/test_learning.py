@@ -85,6 +85,12 @@ def test_demo(workspace, kata):
     assert (workspace / "pictures" / f"{kata.name}.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("text", "words"), [(" ", "is empty"), ("\udcff", "UTF-8")], ids=range(2))
+def test_demo_explains_an_unusable_text(workspace, text, words):
+    result = cli("demo", "11", "--reference", "--text", text, cwd=workspace)
+    assert (result.returncode, words in result.stderr) == (2, True)
+
+
 def test_demo_runs_the_learners_code(workspace):
     assert "finish the kata first" in cli("demo", "2", cwd=workspace).stdout
     write(workspace, "02", answer("02", ("scores / math.sqrt(d)", "scores * 0")))

@@ -88,11 +88,6 @@ def test_a_broken_file_is_named(tiny, tmp_path):
         Checkpoint(REPOSITORY, tmp_path).tensors()
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [(" ", "is empty"), ("cat " * 17, "17 tokens, and there is room for 16"), ("\udcff", "UTF-8")],
-    ids=["empty", "too long", "undecodable"],
-)
-def test_an_unusable_text_is_explained(tiny, text, message):
-    with pytest.raises(KataError, match=message):
-        encode_prompt(Checkpoint(REPOSITORY, tiny), text, n_new=16)
+def test_a_text_that_is_too_long_is_explained(tiny):
+    with pytest.raises(KataError, match="17 tokens, and there is room for 16"):
+        encode_prompt(Checkpoint(REPOSITORY, tiny), "cat " * 17, n_new=16)
