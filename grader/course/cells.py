@@ -1,7 +1,7 @@
 """Turning a notebook's cells into an exercise file.
 
-A notebook holds experiments as well as answers, so only the tasks' definitions are kept, with the
-imports and whatever else they refer to. As when cells run in order, a later definition wins.
+A notebook holds experiments as well as answers, so only what the stub defines is kept, with the
+imports and whatever else that refers to. As when cells run in order, a later definition wins.
 """
 
 import ast
@@ -61,7 +61,8 @@ def assemble(cells: list[str], kata: Kata) -> tuple[str, list[int]]:
 
     ordered: dict[Statement, None] = dict.fromkeys(defined.get("*", []))
     seen: set[Statement] = set()
-    waiting = [(s, False) for task in reversed(kata.points) for s in defined.get(task, [])[::-1]]
+    wanted = [*kata.points, *_supplied(kata)]
+    waiting = [(s, False) for name in reversed(wanted) for s in defined.get(name, [])[::-1]]
     while waiting:  # depth first, so that each statement follows those it needs
         statement, ready = waiting.pop()
         if ready:
@@ -73,6 +74,13 @@ def assemble(cells: list[str], kata: Kata) -> tuple[str, list[int]]:
 
     lines = [(s.line + i, text) for s in ordered for i, text in enumerate(s.text.split("\n"))]
     return "".join(f"{text}\n" for _, text in lines), [number for number, _ in lines]
+
+
+def _supplied(kata: Kata) -> list[str]:
+    """The stub's own names. Tests and later katas may use one that no task does."""
+    stub = parse(kata.stub.encode())
+    own = (node for node in stub.tree.body if not _imports(node))
+    return [name for node in own for s in _definitions(node, stub) for name in sorted(s.binds)]
 
 
 def _statements(cell: str, kata: Kata) -> list[Statement]:

@@ -32,11 +32,11 @@ def exported(course):
 
 
 @pytest.mark.parametrize("kata", COURSE.katas.values(), ids=list(COURSE.katas))
-def test_notebooks_hold_the_kata(kata, grade):
-    for with_answers, status in (True, "passed"), (False, "not_started"):
-        notebook = make_notebook(kata, with_answers)
+def test_notebooks_are_valid_and_start_unsolved(kata, grade):
+    solved, blank = (make_notebook(kata, with_answers) for with_answers in (True, False))
+    for notebook in solved, blank:
         nbformat.validate(nbformat.reads(notebook.decode(), 4))
-        assert grade(kata.id, read_notebook(notebook, kata)).status == status
+    assert grade(kata.id, read_notebook(blank, kata)).status == "not_started"
 
 
 def test_plain_notebook_says_what_to_do_and_why(workspace):
@@ -112,3 +112,10 @@ def test_nbgrader_and_our_grader_agree(workspace):
     assert exported(course) == {"warns": 20, "partly": 15.333, "damaged": 20}
     assert "2027-01-02 08:00:00" in (course / "grades.csv").read_text()
     assert len(list(workspace.glob("out/backups/gradebook*.db"))) == 1
+
+
+def test_every_solved_notebook_passes_and_can_be_built_on(grader):
+    katas = COURSE.katas.values()
+    work = {k.name: read_notebook(make_notebook(k, with_answers=True), k) for k in katas}
+    results = [grader.grade(k, work) for k in katas]
+    assert [(r.id, r.message, r.borrowed) for r in results if r.message or r.borrowed] == []
