@@ -11,15 +11,6 @@ from benchmarks import classes, generation, verdicts
 from grader.course.katas import Course
 from grader.course.workspace import copy_course
 
-SUITES = {
-    "verdicts": verdicts.report,
-    "course": classes.whole_course,
-    "notebook": classes.notebook,
-    "nbgrader": classes.against_nbgrader,
-    "scale": classes.scale,
-    "generation": generation.report,
-}
-
 
 def scratch_course(root: Path) -> Course:
     """A workspace with the real Makefile, whose .venv leads to the running one."""
@@ -35,17 +26,26 @@ def scratch_course(root: Path) -> Course:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks")
-    parser.add_argument("--only", choices=SUITES)
-    parser.add_argument("--ex", default="all")
-    options = parser.parse_args()
+    suites = {
+        "verdicts": verdicts.report,
+        "course": classes.whole_course,
+        "notebook": classes.notebook,
+        "nbgrader": lambda course, _: classes.against_nbgrader(course, options.students),
+        "scale": classes.scale,
+        "generation": generation.report,
+    }
+    parser.add_argument("--only", choices=suites)
+    parser.add_argument("--ex", default="all", help="the katas for verdicts and notebook")
+    parser.add_argument("--students", type=int, default=30, help="the class's size for nbgrader")
+    options: argparse.Namespace = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
-    for name in [options.only] if options.only else SUITES:
+    for name in [options.only] if options.only else suites:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             course = scratch_course(Path(folder).resolve())
             print()
-            for line in SUITES[name](course, course.select([options.ex])):
+            for line in suites[name](course, course.select([options.ex])):
                 print(line, flush=True)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -19,8 +20,6 @@ from nbclient import NotebookClient
 from grader.course.katas import Course, Kata
 from grader.course.source import parse
 
-CLASS_SIZE = 100
-SAMPLE = 6  # the students that nbgrader grades. It takes seconds for each notebook, alike for all.
 BIN = Path(sys.executable).parent
 
 
@@ -53,10 +52,11 @@ def attempt(kata: Kata, student: int, right: float = 0.6) -> str:
 
 def fill_in(path: Path, source: str) -> nbformat.NotebookNode:
     notebook, parsed = nbformat.read(path, 4), parse(source.encode())
+    imports = [line for line in parsed.lines if re.match(r"(import|from) \w+( import|$|\.)", line)]
     for cell in notebook.cells:
         if cell.id.startswith("answer-") and (found := parsed.find(cell.id.partition("-")[2])):
             code = parsed.lines[found.lineno - 1 : found.end_lineno]
-            cell.source = "\n".join(["import copy, math, torch", *code])
+            cell.source = "\n".join([*imports, *code])
     return notebook
 
 
@@ -64,34 +64,30 @@ def core(course: Course) -> list[Kata]:
     return course.select(["01-07"])
 
 
-def against_nbgrader(course: Course, katas: list[Kata]) -> Iterator[str]:
+def against_nbgrader(course: Course, size: int) -> Iterator[str]:
+    """Both graders on the same notebooks, with nothing cached."""
     root, katas = course.root, core(course)
     run(root, "kata", "class", "release", "--ex", "01-07", "--format", "nbgrader", "--out", "nb")
     run(root / "nb", "nbgrader", "generate_assignment", "katas")
-    for student in range(CLASS_SIZE):
-        folder = root / f"everyone/s{student}/katas"
-        shutil.copytree(root / "nb/release/katas", folder, ignore=shutil.ignore_patterns("*.zip"))
+    for student in range(size):
+        folder = root / f"nb/submitted/s{student}/katas"
+        shutil.copytree(root / "nb/release/katas", folder)
         for kata in katas:
             path = folder / f"{kata.name}.ipynb"
             nbformat.write(fill_in(path, attempt(kata, student)), path)
-        if student < SAMPLE:
-            shutil.copytree(folder, root / f"nb/submitted/s{student}/katas")
-            shutil.copytree(folder, root / f"sample/s{student}/katas")
 
-    theirs = run(root / "nb", "nbgrader", "autograde", "katas")[0] / SAMPLE / len(katas)
+    theirs, _ = run(root / "nb", "nbgrader", "autograde", "katas")
     run(root / "nb", "nbgrader", "export")
     exported = csv.DictReader((root / "nb/grades.csv").read_text().splitlines())
     their_scores = {row["student_id"]: round(float(row["score"]), 2) for row in exported}
-    yield f"Wall time for each of a student's {len(katas)} notebooks, with nothing cached."
-    yield f"nbgrader autograde, {SAMPLE:3} students  {1000 * theirs:5.0f} ms"
-    options = "--ex", "01-07", "--seed", (root / "nb/katas/katas/seed").read_text(), "--out"
-    for name, size in ("sample", SAMPLE), ("everyone", CLASS_SIZE):
-        ours = run(root, "kata", "class", "grade", name, *options, f"{name}-out")[0]
-        ours /= size * len(katas)
-        students = json.loads((root / f"{name}-out/results.json").read_text())["students"]
-        same = sum(their_scores.get(s["id"]) == round(s["score"], 2) for s in students)
-        figures = f"{1000 * ours:5.0f} ms  {theirs / ours:3.0f}x"
-        yield f"kata class grade,   {size:3} students  {figures}  same score for {same} of {SAMPLE}"
+    seed = (root / "nb/katas/katas/seed").read_text()
+    grade = "class", "grade", "nb/submitted", "--ex", "01-07", "--seed", seed, "--out", "out"
+    ours, _ = run(root, "kata", *grade)
+    students = json.loads((root / "out/results.json").read_text())["students"]
+    same = sum(their_scores.get(s["id"]) == round(s["score"], 2) for s in students)
+    yield f"{size} students, with {len(katas)} notebooks each. Both write gradebook.db."
+    yield f"nbgrader autograde {theirs:7.1f} s"
+    yield f"kata class grade   {ours:7.1f} s  {theirs / ours:.0f}x  same score for {same} of {size}"
 
 
 def scale(course: Course, katas: list[Kata]) -> Iterator[str]:
@@ -110,8 +106,9 @@ def scale(course: Course, katas: list[Kata]) -> Iterator[str]:
 
 def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
     """The check cell after an edit, from the request to the kernel until its reply."""
-    root, katas = course.root, core(course)
-    run(root, "kata", "class", "release", "--ex", "01-07", "--format", "notebooks", "--out", "nb")
+    root, chosen = course.root, ",".join(kata.id for kata in katas)
+    options = "--ex", chosen, "--earlier", "given", "--format", "notebooks", "--out", "nb"
+    run(root, "kata", "class", "release", *options)
     times = []
     for kata in katas:
         path = root / "nb" / f"{kata.name}.ipynb"
@@ -126,9 +123,11 @@ def notebook(course: Course, katas: list[Kata]) -> Iterator[str]:
                 answer = book.cells[last - 1]
                 answer.source = answer.source.replace('"""', f'"""{edit}', 1)
                 client.execute_cell(answer, last - 1)
+                time.sleep(0.1)
                 started = time.perf_counter()
                 client.execute_cell(book.cells[last], last)
                 samples.append(1000 * (time.perf_counter() - started))
+                assert "passed" in book.cells[last].outputs[0].text, kata.name
         times.append(f"{kata.id}: {statistics.median(samples):.0f}")
     yield "A notebook's check cell after an edit, median ms. " + ", ".join(times)
 

@@ -29,7 +29,7 @@ def demo(ex: Any, figure: Figure, text: str = TEXT, model: Path | None = None) -
     checkpoint = Checkpoint(REPOSITORY, model)
     limit = checkpoint.config("bert").get("max_position_embeddings", 512)
     tokenizer = checkpoint.tokenizer()
-    encoding = tokenizer.encode(marked.encode(errors="replace").decode())
+    encoding = tokenizer.encode(marked)
     if len(encoding.ids) > limit:
         raise KataError(f"The text has {len(encoding.ids)} tokens, and BERT reads at most {limit}.")
     blanks = [i for i, token in enumerate(encoding.tokens) if token == "[MASK]"]

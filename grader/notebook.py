@@ -32,7 +32,7 @@ class Checker:
             confinement = None if why_not_confinable() else Confinement()
         [self.kata] = course.select([kata_id])
         self.runner = Runner(course.root, confinement)
-        self.runner.warm_up([str(path) for path in self.kata.test_files])
+        self._get_ready()
         self.grader = Grader(course, self.runner, Store(), seed, gpu=not grading, secret=grading)
         self._last: tuple[Submission, KataResult] | None = None
 
@@ -51,7 +51,11 @@ class Checker:
         submission = self.earlier_work() | {self.kata.name: source.encode(errors="replace")}
         if self._last is None or self._last[0] != submission or self._last[1].status == "timeout":
             self._last = submission, self.grader.grade(self.kata, submission)
+            self._get_ready()
         return self._last[1]
+
+    def _get_ready(self) -> None:
+        self.runner.warm_up([str(path) for path in self.kata.test_files])
 
 
 _checker: Checker | None = None

@@ -92,7 +92,7 @@ class Recording(msgspec.Struct):
 def record(key: Key) -> bytes:
     """A key as a handout carries it."""
     recording = Recording(1, key.expected, key.steps, key.mistakes())
-    return zlib.compress(msgspec.msgpack.encode(recording))
+    return zlib.compress(msgspec.msgpack.encode(recording), level=1)  # random numbers hardly shrink
 
 
 @functools.lru_cache(maxsize=8)

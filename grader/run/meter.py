@@ -11,6 +11,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from grader.run.loader import kata_of
+from grader.run.tensors import tensors_in
 
 aten = torch.ops.aten
 # Matrix products, and which argument is the left operand.
@@ -50,7 +51,7 @@ class Meter(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **kwargs or {})
-        inputs, outputs = _tensors(args), _tensors([result])
+        inputs, outputs = tensors_in(args), tensors_in(result)
         old = {StorageWeakRef(tensor.untyped_storage()) for tensor in inputs}
         new = [out for out in outputs if StorageWeakRef(out.untyped_storage()) not in old]
         if not (new or op._schema.is_mutable) or not outputs:
@@ -79,11 +80,6 @@ class Meter(TorchDispatchMode):
         while frame.f_back and kata_of(frame) != self._kata:
             frame = frame.f_back
         return frame.f_lineno if kata_of(frame) == self._kata else 0
-
-
-def _tensors(values: Any) -> list[Tensor]:
-    groups = (value if isinstance(value, list | tuple) else [value] for value in values)
-    return [item for group in groups for item in group if isinstance(item, Tensor)]
 
 
 def _work(op: Any, args: Any, inputs: list[Tensor], output: Tensor) -> int:

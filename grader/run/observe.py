@@ -13,15 +13,11 @@ from grader.run.draw import Draw
 from grader.run.meter import Amount, Cost, Meter
 from grader.run.parameters import named_parameters
 from grader.run.records import Array, Excess, Job, Observation
+from grader.run.tensors import tensors_in, to_array
 
 TOLERANCE = 2e-4
 HALF_TOLERANCE = 5e-2
 MAX_VALUES = 500_000
-
-
-def to_array(tensor: Tensor) -> Array:
-    plain = tensor.detach().to("cpu").to(torch.float64).numpy()
-    return Array(list(plain.shape), plain.astype("<f8", copy=False).tobytes())
 
 
 class Observer:
@@ -51,7 +47,7 @@ class Observer:
     ) -> Any:
         """Call `function`, observe what it `gives`, and check that it left its inputs alone."""
         self._describe(function, args, kwargs)
-        self.inputs = _tensors([*args, *kwargs.values()])
+        self.inputs = tensors_in(*args, *kwargs.values())
         before = [to_array(tensor) for tensor in self.inputs]
         result = function(*args, **kwargs)
         unchanged = before == [to_array(tensor) for tensor in self.inputs]
@@ -80,7 +76,7 @@ class Observer:
         # Clones, so that changing an input in place is reported by `call` and not by autograd.
         result = function(*(arg.clone() if _is_float(arg) else arg for arg in args), **kw)
         self._add(label="the result", form=_form(result))
-        outputs = [output for output in _tensors([result]) if _is_float(output)]
+        outputs = [output for output in tensors_in(result) if _is_float(output)]
         for output in outputs:
             self._value("the result", output, tolerance)
         # Random weights: the plain sum of a softmax or a norm has no gradient to check.
@@ -164,11 +160,6 @@ class Observer:
 
 def _is_float(value: object) -> bool:
     return isinstance(value, Tensor) and value.is_floating_point()
-
-
-def _tensors(values: list[Any] | tuple[Any, ...]) -> list[Tensor]:
-    nested = [_tensors(v) if isinstance(v, tuple | list) else [v] for v in values]
-    return [value for group in nested for value in group if isinstance(value, Tensor)]
 
 
 def _form(value: object) -> str:

@@ -7,21 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from grader.run.loader import kata_of
-from grader.run.observe import Observer, to_array
+from grader.run.observe import Observer
 from grader.run.records import Job, Made, Step
+from grader.run.tensors import tensors_in, to_array
 
 MAX_TENSOR = 50_000  # values
 MAX_TRACE = 2_000_000
 MAX_RECORDS = 3000
 # These read a tensor's shape, dtype or device and not its values.
 SHAPE_ONLY = ("_like", "new_", "arange", "_as", "to")
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
 def _fits(tensor: Tensor) -> bool:
@@ -56,9 +52,9 @@ class Tracer(TorchFunctionMode):
 
         name = getattr(func, "__name__", "")
         changes = versions != [tensor._version for tensor in self._observer.inputs]
-        tracked = [tensor for tensor in _tensors(args) if tensor.requires_grad]
+        tracked = [tensor for tensor in tensors_in(args) if tensor.requires_grad]
         leaves_torch = name in ("item", "tolist", "numpy", "__float__")
-        outputs = _tensors(args[0] if name == "__setitem__" or leaves_torch else result)
+        outputs = tensors_in(args[0] if name == "__setitem__" or leaves_torch else result)
         for output in outputs:
             if _fits(output) and self._room > 0:
                 self._room -= output.numel()
@@ -90,8 +86,9 @@ class StepRecorder(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        origins = {step for tensor in _tensors((args, kwargs)) for step in self._origin(tensor)}
-        for output in _tensors(args[0] if func is Tensor.__setitem__ else result):
+        operands = tensors_in(*args, *(kwargs or {}).values())
+        origins = {step for tensor in operands for step in self._origin(tensor)}
+        for output in tensors_in(args[0] if func is Tensor.__setitem__ else result):
             self._origins[id(output)] = output, origins
         return result
 
