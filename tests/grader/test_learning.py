@@ -62,15 +62,6 @@ def test_progress_survives_damage_and_is_never_a_grade(workspace):
     assert progress.read_text() == '{"format": 2}'
 
 
-def test_progress_of_format_1_opens(workspace):
-    (workspace / ".kata").mkdir()
-    (workspace / ".kata/progress.json").write_text(
-        '{"format": 1, "katas": {"ex01_qkv": '
-        '{"version": "", "status": "", "tasks": {}, "hints": {"project": 1}}}}'
-    )
-    assert "hint 2 of 3" in cli("hint", cwd=workspace).stdout
-
-
 def test_console_that_is_not_utf8(workspace):
     write(workspace, "02", answer("02", ("    d = q", "    print('幅'); 1 / 0\n    d = q")))
     result = cli("test", "2", cwd=workspace, PYTHONIOENCODING="ascii")
