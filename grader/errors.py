@@ -4,3 +4,7 @@ class KataError(Exception):
 
 class GraderFault(KataError):
     """The grader or the course is at fault, so no score may be given."""
+
+
+def needs_extra(what: str, extra: str) -> KataError:
+    return KataError(f'{what} needs more packages. Run: pip install "transformer-katas[{extra}]"')

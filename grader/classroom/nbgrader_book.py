@@ -13,7 +13,7 @@ from pathlib import Path
 from grader.classroom.ledger import Student
 from grader.classroom.notebooks import KERNEL, test_cell
 from grader.course.katas import Kata
-from grader.errors import KataError
+from grader.errors import KataError, needs_extra
 from grader.files import back_up
 
 
@@ -31,7 +31,7 @@ class Book:
             from nbgrader.api import Gradebook
             from sqlalchemy.exc import DatabaseError
         except ImportError:
-            raise KataError(f"Writing to {path} needs this package's [nbgrader] extra.") from None
+            raise needs_extra(f"Writing to {path}", "nbgrader") from None
         # nbgrader runs `alembic` by name, and this environment may not have been activated.
         os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
         self._path, self._katas = path.resolve(), katas

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 
 from grader.classroom.marking import Exam, clear_desks
-from grader.errors import KataError
+from grader.errors import KataError, needs_extra
 
 
 def cores() -> int:
@@ -47,7 +47,7 @@ def dask_pool(address: str, exam: Exam) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client
     except ImportError:
-        raise KataError("--scheduler needs this package's [cluster] extra.") from None
+        raise needs_extra("--scheduler", "cluster") from None
     try:
         client = Client(address, timeout=10)
         client.wait_for_workers(1, timeout=60)

@@ -11,7 +11,7 @@ from grader.cli.learn import one_kata
 from grader.cli.screen import screen
 from grader.course.katas import Course, Kata
 from grader.course.source import parse
-from grader.errors import KataError
+from grader.errors import KataError, needs_extra
 from grader.files import write_atomically
 from grader.judge.grader import Blocked
 from grader.judge.keys import PRACTICE_SEED, reference_job
@@ -28,7 +28,7 @@ def demo(choices: list[str], reference: bool, **options: Any) -> int:
     if not kata.demo_file.exists():
         raise KataError(f"Kata {kata.id} has no demo.")
     if not all(map(importlib.util.find_spec, ["matplotlib", "huggingface_hub", "tokenizers"])):
-        raise KataError("Demos need more packages. Install this one again with its [demo] extra.")
+        raise needs_extra("A demo", "demo")
     options = {name: value for name, value in options.items() if value is not None}
     script = parse(kata.demo_file.read_bytes())
     accepted = {

@@ -38,6 +38,6 @@ def pack() -> None:
     found = statuses(course)
     for kata in course.assignment():
         if found[kata] == "edited":
-            print(f"  Kata {kata.id} has changed since you last tested it.")
+            print(f"  Kata {kata.id} has not been tested as it is now.")
         elif found[kata] != "passed":
             print(f"  Kata {kata.id} is not green: {found[kata].replace('_', ' ')}.")
