@@ -50,7 +50,8 @@ export OUT FORMAT SUBMISSIONS GRADEBOOK
 release: .venv/has-core $(if $(filter nbgrader,$(FORMAT)),.venv/has-nbgrader)
 	@$(KATA) class release $(EX_OPTION) --format "$${FORMAT:-folder}" --out "$${OUT:-handout}" $(ARGS)
 
-class: .venv/has-core $(if $(findstring --scheduler,$(ARGS)),.venv/has-cluster)
+# With the demos' packages, since students have those and may import them.
+class: .venv/has-demo $(if $(findstring --scheduler,$(ARGS)),.venv/has-cluster)
 	@if [ -f "$$SUBMISSIONS/gradebook.db" -o -f "$$SUBMISSIONS/../gradebook.db" \
 		-o "$${GRADEBOOK##*.}" = db ]; then $(MAKE) -s .venv/has-nbgrader; fi
 	@$(KATA) class grade "$$SUBMISSIONS" $(EX_OPTION) --out "$${OUT:-grades}" \

@@ -54,6 +54,11 @@ def back_up(path: Path, folder: Path) -> Path:
     return backup
 
 
+def retire(path: Path, backups: Path) -> None:
+    back_up(path, backups)
+    path.unlink()
+
+
 def replace_with_backup(path: Path, content: Content, backups: Path) -> None:
     with _draft(path, content, durable=True) as draft:
         if path.exists() and not filecmp.cmp(path, draft, shallow=False):

@@ -34,7 +34,8 @@ class Practice:
         katas = course.select(choices) if choices else unfinished() or everything
         results = []
         for kata in katas:
-            results.append(result := self._grade(grader, kata, submission))
+            results.append(result := grader.grade(kata, submission))
+            remember(kata, submission, result)
             if not choices and result.status != "passed":
                 break
             if len(katas) > 1:
@@ -62,8 +63,7 @@ class Practice:
             _ = key.expected, key.steps, key.mistakes()
             self._runner.warm_up([str(kata.test_file)])
 
-    def _grade(self, grader: Grader, kata: Kata, submission: Submission) -> KataResult:
-        result = grader.grade(kata, submission)
-        tasks = {task.name: str(task.status) for task in result.tasks}
-        self._progress.record(kata, submission, result.status, tasks)
-        return result
+
+def remember(kata: Kata, submission: Submission, result: KataResult) -> None:
+    tasks = {task.name: str(task.status) for task in result.tasks}
+    Progress(kata.root).record(kata, submission, result.status, tasks)

@@ -41,6 +41,7 @@ class Candidate:
     path: str
     order: int
     content: bytes
+    defines: set[bytes]  # the functions and classes in the whole file
     damage: str = ""
 
 
@@ -48,7 +49,9 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
     """`assignment` narrows an nbgrader student's folder down to one of its sub-folders."""
     known = {int(k.id): k for k in course.katas.values()}
     candidates: dict[Kata, list[Candidate]] = {}
-    unplaced, walker = [], Walker(assignment)
+    walker = Walker(assignment)
+    unplaced: list[str] = []  # files that may hold a kata
+    others: list[str] = []
     defined: set[bytes] = set()  # the functions and classes in the unplaced files
     try:
         for upload in owner.uploads:
@@ -58,7 +61,7 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
                 if NOT_AN_EXERCISE.search(name):
                     continue
                 if not CODE.search(name):
-                    unplaced += [path] if number or OTHER_ARCHIVE.search(name) else []
+                    (unplaced if number or OTHER_ARCHIVE.search(name) else others).append(path)
                 elif not number or int(number[1]) not in known:
                     unplaced.append(path)
                     defined |= set(DEFINITION.findall(node.read(MAX_NOTEBOOK_BYTES)))
@@ -86,8 +89,12 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
     elif unplaced and any(_may_be_elsewhere(kata, work.submission, defined) for kata in katas):
         work.status = "unrecognised"
         work.note = f"A kata is missing, and may be in: {', '.join(unplaced[:5])}"
+    elif hosts := [path for kata in katas for path in _hosts(kata, candidates)]:
+        work.status = "unrecognised"
+        work.note = f"{hosts[0]} seems to hold several katas. Each needs a file of its own."
     elif not any(kata.name in work.submission for kata in katas):
         work.status, work.note = "missing", "No exercise file was handed in."
+        work.note += f" There is only: {', '.join(others[:5])}" if others else ""
     return work
 
 
@@ -97,6 +104,15 @@ def _may_be_elsewhere(kata: Kata, submission: Submission, defined: set[bytes]) -
     return not _is_work(kata, submission[kata.name]) and any(
         t.encode() in defined for t in kata.points
     )
+
+
+def _hosts(kata: Kata, candidates: dict[Kata, list[Candidate]]) -> list[str]:
+    """If there is no work on this kata, the other katas' files that define all of its tasks."""
+    if any(_is_work(kata, own.content) for own in candidates.get(kata, [])):
+        return []
+    tasks = {task.encode() for task in kata.points}
+    others = (one for other, found in candidates.items() if other != kata for one in found)
+    return [other.path for other in others if tasks <= other.defines]
 
 
 def _is_work(kata: Kata, content: bytes) -> bool:
@@ -114,19 +130,23 @@ def _read(node: Node, path: str, order: int, kata: Kata) -> Candidate:
     if node.size > limit:
         raise Refused(f"{path} is over the limit of {limit // 1000:,} kB")
     content = node.read(limit)
+    defines = set(DEFINITION.findall(content))
     try:
-        return Candidate(path, order, read_notebook(content, kata) if is_notebook else content)
+        code = read_notebook(content, kata) if is_notebook else content
     except ValueError as error:
-        return Candidate(path, order, content[:1000], f"{path} is not a notebook: {error}"[:300])
+        damage = f"{path} is not a notebook: {error}"[:300]
+        return Candidate(path, order, content[:1000], defines, damage)
+    return Candidate(path, order, code, defines)
 
 
 def _settle(kata: Kata, candidates: list[Candidate]) -> list[Candidate]:
     """Those that could be meant: the latest by the LMS's order, less copies and untouched stubs."""
     worked = [c for c in candidates if _is_work(kata, c.content)] or candidates[:1]
     latest = [c for c in worked if c.order == max(other.order for other in worked)]
-    return list({parse(c.content).text.strip() or c.content: c for c in latest[::-1]}.values())[
-        ::-1
-    ]
+    distinct: dict[str | bytes, Candidate] = {}
+    for candidate in latest:
+        distinct.setdefault(parse(candidate.content).text.strip() or candidate.content, candidate)
+    return list(distinct.values())
 
 
 @dataclass

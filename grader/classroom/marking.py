@@ -57,7 +57,8 @@ def mark_student(exam: Exam, work: Work, earlier: Marks) -> Marks:
 
 
 def _may_be_bad_luck(result: KataResult) -> bool:
-    return any(task.cause in ("grader_error", "stalled") for task in result.tasks)
+    causes = "grader_error", "stalled", "missing_package"
+    return any(task.cause in causes for task in result.tasks)
 
 
 _desks: dict[tuple[int, Exam], tuple[Grader, tempfile.TemporaryDirectory[str]]] = {}

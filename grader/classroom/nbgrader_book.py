@@ -40,6 +40,9 @@ class Book:
         try:
             with self._open() as book:
                 notebooks = {a.name: {n.name for n in a.notebooks} for a in book.assignments}
+                worth = {
+                    (a.name, n.name): n.max_score for a in book.assignments for n in a.notebooks
+                }
         except DatabaseError as error:
             raise KataError(f"{path} is not an nbgrader gradebook: {error.orig}") from None
         fitting = [name for name, own in notebooks.items() if names & own]
@@ -51,6 +54,13 @@ class Book:
                 f"{self.assignment} in {path} has no notebook {min(names - own)}. "
                 f"Choose its katas with --ex: it has {', '.join(sorted(own))}."
             )
+        self.notices = [
+            f"Kata {kata.id} is out of {theirs:g} in nbgrader and {ours:g} in POINTS. "
+            "The gradebook's scores follow nbgrader, and the files here follow POINTS."
+            for kata in katas
+            for ours in [sum(kata.points.values())]
+            if (theirs := worth.get((self.assignment, kata.name), ours)) != ours
+        ]
 
     def write(self, students: Iterable[Student], backups: Path) -> int:
         """Returns how many students' scores were written."""

@@ -13,7 +13,7 @@ import msgspec
 from grader.classroom.ledger import SETTLED, Ledger, Student, file_stem
 from grader.classroom.pages import number, render
 from grader.course.katas import Kata
-from grader.files import replace_with_backup, write_atomically
+from grader.files import replace_with_backup, retire, write_atomically
 from grader.judge.results import FORMAT, TaskResult
 from grader.report.terminal import inert
 
@@ -23,6 +23,7 @@ CAUSES = {
     "unwritten": "Partly written",
     "missing_file": "No file was handed in",
     "syntax_error": "The file does not load",
+    "missing_package": "Imports a package that is not installed here",
     "built_in": "Uses the built-in that the kata rebuilds",
     "returns_none": "A `return` is missing",
     "missing_name": "A name from the stub is missing or misspelt",
@@ -67,6 +68,11 @@ def write_reports(
             passed[kata.id] += kata.status == "passed"
             causes = {_cause(task, known[kata.id]): 1 for task in kata.tasks}
             mistakes[kata.id].update(filter(None, causes))
+
+    pages = {row.page for row in rows}
+    for path in out.glob("feedback/*.html"):
+        if path.name not in pages:  # it is from another class's run
+            retire(path, out / "backups")
 
     max_score = sum(sum(kata.points.values()) for kata in katas)
     scores = [row.score for row in rows if row.score is not None and row.status in SETTLED]
@@ -134,7 +140,8 @@ def _concern(student: Student) -> str:
     stuck = [
         f"Kata {kata.id}: {kata.message}"
         for kata in student.katas
-        if kata.status in ("timeout", "crashed") or kata.tasks[0].cause == "syntax_error"
+        if kata.status in ("timeout", "crashed")
+        or any(task.cause in ("syntax_error", "missing_package") for task in kata.tasks)
     ]
     if student.score is not None and student.score < student.max_score / 2:
         stuck.insert(0, f"Under half of the points: {number(student.score)}.")

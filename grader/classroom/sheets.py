@@ -157,7 +157,7 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
     for row in sheet.people:
         claimed = claims.get(id(row), [])
         if not claimed:
-            absent.append(row[sheet.lms == "moodle"].strip())
+            absent.append(f"{row[sheet.lms == 'moodle'].strip()} ({sheet.own_id(row)})")
         elif len(claimed) > 1:
             notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
         elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused
@@ -199,8 +199,28 @@ def _rows_of(
 
 def _is_name(name: str, cell: str) -> bool:
     """Whatever Moodle cleaned out of it. With blind marking, the cell also has a number."""
-    name, cell = (unicodedata.normalize("NFC", text).casefold() for text in (name, cell))
-    # In a file that is not UTF-8, only the ASCII letters can be compared.
-    letter = r"[a-z\d]" if re.search("[\udc80-\udcff]", cell) else r"[^\W_]"
-    ours, theirs = (sorted(re.findall(letter, text)) for text in (name, cell))
+    name, cell = (unicodedata.normalize("NFC", text) for text in (name, cell))
+    is_utf8 = not re.search("[\udc80-\udcff]", cell)
+    if (cell.isascii() or not is_utf8) and _is_mangled(name, cell.strip()):
+        return True
+    letter = r"[^\W_]" if is_utf8 else r"[a-z\d]"  # otherwise only ASCII can be compared
+    ours, theirs = (sorted(re.findall(letter, text.casefold())) for text in (name, cell))
     return bool(ours) and ours in (theirs, [c for c in theirs if not c.isdigit()])
+
+
+def _is_mangled(name: str, cell: str) -> bool:
+    """Whether this is the name as Excel saves it, in a code page of one or two bytes a letter.
+
+    A letter that the code page lacks becomes a question mark or, if it is Latin, a plainer one.
+    """
+
+    def pattern(letter: str, encoded: bytes) -> bytes:
+        if letter.isascii():
+            return re.escape(letter.encode())
+        return b"." if unicodedata.name(letter, "").startswith("LATIN") else rb"(\?|%b)" % encoded
+
+    saved = cell.encode(errors="surrogateescape")
+    return any(
+        re.fullmatch(b"".join(pattern(letter, encoded) for letter in name), saved)
+        for encoded in (rb"[\x80-\xff]", rb"[\x80-\xff].")
+    )

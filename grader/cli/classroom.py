@@ -2,6 +2,7 @@
 
 import collections
 import tempfile
+import textwrap
 from pathlib import Path
 
 from grader.classroom import gradescope as autograder
@@ -17,11 +18,13 @@ from grader.cli.screen import screen
 from grader.course.katas import Course
 from grader.course.workspace import packed
 from grader.errors import KataError
-from grader.files import replace_with_backup, zipped
+from grader.files import replace_with_backup, retire, zipped
 from grader.judge.keys import grader_digest
 from grader.report.terminal import Terminal
 from grader.run.confine import refusal, why_not_confinable
 from grader.settings import time_limit
+
+SHOWN = 10  # students who are held back
 
 
 def _course(private: bool) -> Course:
@@ -114,6 +117,10 @@ def grade(
         notices += remarks
         scale = f", each out of {sheet.maximum}" if sheet.maximum else ""
         written.append(f"{out / 'upload.csv'}: your gradebook, filled in for {filled}{scale}")
+    elif (out / "upload.csv").exists():
+        retire(out / "upload.csv", out / "backups")
+        notices.append("With no gradebook to fill in, the earlier upload.csv went to backups/.")
+    notices += book.notices if book else []
     rows = write_reports(out, ledger, katas, seed, notices)
     if book:
         written.append(f"{database}: scores of {book.write(ledger, out / 'backups')} students")
@@ -124,7 +131,8 @@ def grade(
     )
     print(f"Students: {tally}. {len(rows) - batch.regraded} unchanged since last time.")
     held = [f"{r.label}: {r.concern}" for r in rows if r.status not in SETTLED]
-    for notice in [*held, *notices][:10]:
-        print(*terminal.wrap(notice[:300], "  "), sep="\n")
+    more = [f"{len(held) - SHOWN} more are held back; see the report."] * (len(held) > SHOWN)
+    for notice in *notices, *held[:SHOWN], *more:
+        print(*terminal.wrap(textwrap.shorten(notice, 300), "  "), sep="\n")
     print("", *written, sep="\n")
     return 2 if counts["grader_error"] else 0

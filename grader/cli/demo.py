@@ -91,8 +91,10 @@ def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str, options: dict
     except KataError:
         raise
     except (Exception, signals.Missing) as error:
-        source = parse(job.sources[kata.name].encode())
-        *_, message = explain_failure(failures.describe(error, job), source, kata.name, 0, False)
+        source, failure = parse(job.sources[kata.name].encode()), failures.describe(error, job)
+        *_, message = explain_failure(failure, source, kata.name, 0, False)
+        if failure.kind == "error" and not failure.kata:
+            message = f"It was in its own code, and not the kata's. {failure.type}: {failure.text}"
         print("The demo stopped.", *terminal.wrap(message, "  "), sep="\n")
         return 1
     picture, path = io.BytesIO(), kata.root / "pictures" / f"{kata.name}.png"

@@ -1,5 +1,6 @@
 """`kata grade`."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from grader.judge.grader import Grader
 from grader.judge.keys import PRACTICE_SEED, new_seed
 from grader.judge.results import Result, as_json, totals
 from grader.judge.store import Store
+from grader.practice import remember
 from grader.report.terminal import Terminal, bar, points
 from grader.run.confine import Confinement, why_not_confinable
 from grader.run.runner import Runner
@@ -45,6 +47,9 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
         grader = Grader(course, runner, Store(), seed, secret=True)
         for kata in katas:
             results.append(result := grader.grade(kata, submission))
+            if not folder:
+                with contextlib.suppress(OSError, KataError):  # a grade never depends on progress
+                    remember(kata, submission, result)
             if not json:
                 brief = result.status == "not_started" and len(katas) > FEW
                 write(terminal.headline(result) + "\n" if brief else terminal.summary(result))

@@ -5,6 +5,7 @@ import queue
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -47,9 +48,10 @@ def watch(choices: list[str]) -> None:
 def _list_around(kata: Kata) -> None:
     """As much of the list as fits on the screen, above the progress bar and the keys."""
     rows = learn.list_rows(found := learn.statuses(Course(kata.root)), kata)
-    room = max(shutil.get_terminal_size().lines - 5, 5) if sys.stdout.isatty() else len(rows)
+    room = max(shutil.get_terminal_size().lines - 6, 5) if sys.stdout.isatty() else len(rows)
     start = max(min(list(found).index(kata) - room // 2, len(rows) - room), 0)
-    write("\n".join(rows[start : start + room]) + "\n")
+    rest = [f"  ({len(rows) - room} more do not fit on the screen)"] * (len(rows) > room)
+    write("\n".join(rows[start : start + room] + rest) + "\n")
 
 
 def _after(kata: Kata) -> Kata:
@@ -60,6 +62,7 @@ def _after(kata: Kata) -> Kata:
 
 def _show(kata: Kata) -> None:
     write(CLEAR if screen()[1] else "\n")
+    write(f"Testing kata {kata.id}, at {time.strftime('%H:%M:%S')}\n")  # a timeout takes seconds
     with _reporting(kata.root):
         test([kata.id], watching=True)
 

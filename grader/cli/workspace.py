@@ -4,10 +4,12 @@ import shlex
 from pathlib import Path
 
 from grader.cli.learn import statuses
+from grader.cli.screen import screen
 from grader.course.katas import Course
 from grader.course.workspace import copy_course, write_stubs
 from grader.errors import KataError
 from grader.files import write_atomically, zipped
+from grader.report.terminal import Terminal
 
 
 def init(folder: Path) -> None:
@@ -34,10 +36,12 @@ def pack() -> None:
     if not work:
         raise KataError("There is nothing in exercises/ to hand in.")
     write_atomically(course.root / "submission.zip", zipped(work))
-    print(f"submission.zip holds your {len(work)} exercise files. Hand it in as it is.")
     found = statuses(course)
+    unfinished: dict[str, list[str]] = {}
     for kata in course.assignment():
-        if found[kata] == "edited":
-            print(f"  Kata {kata.id} has not been tested as it is now.")
-        elif found[kata] != "passed":
-            print(f"  Kata {kata.id} is not green: {found[kata].replace('_', ' ')}.")
+        if found[kata] != "passed":
+            unfinished.setdefault(found[kata], []).append(kata.id)
+    for status, ids in unfinished.items():
+        words = "not tested as it is now" if status == "edited" else status.replace("_", " ")
+        print(*Terminal(*screen()).wrap(f"Not green ({words}): {', '.join(ids)}"), sep="\n")
+    print(f"submission.zip holds your {len(work)} exercise files. Hand it in as it is.")

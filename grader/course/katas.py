@@ -137,6 +137,12 @@ class Course:
         self.root = root
         names = sorted(path.stem.removeprefix("test_") for path in root.glob("tests/test_ex*.py"))
         self.katas = {n: Kata(root, n, private) for n in names if KATA_NAME.fullmatch(n)}
+        for path in root.glob("tests/private/[!._]*.py") if private else ():
+            if path.name not in {kata.test_file.name for kata in self.katas.values()}:
+                raise KataError(
+                    f"tests/private/{path.name} would never run. "
+                    "Give it the same name as the kata's file in tests/."
+                )
 
     @classmethod
     def bundled(cls) -> "Course":

@@ -64,6 +64,11 @@ class Source:
             return code[0].lineno
         return None
 
+    def has_code(self, function: str) -> bool:
+        """Whether it holds more than the stub gave it."""
+        found = self.find(function)
+        return any(not (_is_docstring(n) or _is_hole(n)) for n in (found.body if found else ()))
+
     def rebinds(self, name: str) -> bool:
         targets = (t for n in self.tree.body if isinstance(n, ast.Assign) for t in n.targets)
         return any(isinstance(target, ast.Name) and target.id == name for target in targets)

@@ -1,6 +1,7 @@
 """Saying how a value differs from the reference's, when nothing more specific is known."""
 
 import itertools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +122,8 @@ def describe_parameters(mismatch: Mismatch) -> str:
             text = f"{owner} has no parameter `{name}`"
             if extra:
                 return f"{text}. Expected `{name}`, found `{extra[0]}`."
+            if re.search(r"\.\d+\.", name):
+                return f"{text}. Is a layer missing, or in a plain list and not an nn.ModuleList?"
             return f"{text}. It counts only as an nn.Parameter, or inside a registered layer."
         if got[name] == shape:
             continue

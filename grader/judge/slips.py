@@ -45,6 +45,14 @@ MEANINGS = {
     "not one tensor.",
     r"Dimension out of range": "That axis does not exist. Negative axes count from the end, "
     "however many there are.",
+    r"bitwise_xor|for \^: '": "In Python, ^ is not a power. Write **.",
+    r"must be Tensor, not (?:int|float)": "This function takes a tensor, and got a plain number. "
+    "For those there is the math module.",
+    r"(?:must be|expected) (?:tuple of )?ints?,? ?(?:but found|but got|not) (?:element of type )?"
+    r"float|'float' object cannot be interpreted as an integer": "A size must be a whole number, "
+    "and / always gives a float. Divide with //.",
+    r"'tuple' object has no attribute|must be Tensor, not tuple": "A value here is a tuple. Does "
+    "it come from a function that returns several values? Unpack it.",
     r"maximum recursion depth exceeded": "The function calls itself without end.",
     r"not compiled with CUDA|Found no NVIDIA driver|not linked with support for": (
         "The code names a device that this machine lacks. Take the device from the input."
@@ -55,6 +63,7 @@ MEANINGS = {
     "use the network, other processes, or files outside its own folder.",
     r"can't allocate memory|not enough memory": "The code asks for more memory than it may have.",
 }
+OWN_MODULE = re.compile(r"'(?:exercises|solutions|ex\d)")
 UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'(?: is not defined)?")
 
 
@@ -69,7 +78,8 @@ def explain_syntax(source: Source, file: str) -> str:
         place = "in the indentation" if character.isspace() and line[:1].isspace() else "here"
         text = f"there is a {name} (U+{code[1]}) {place}; retype it with plain characters"
     where = f"{file}:{number}" if number else file
-    return f"{where} does not load. {type(source.error).__name__}: {text[:300]}."
+    evidence = quote(source, file.removesuffix(".py"), number)
+    return f"{where} does not load. {type(source.error).__name__}: {text[:300]}.{evidence}"
 
 
 def explain_failure(
@@ -96,7 +106,9 @@ def explain_failure(
         case "exit":
             return "crashed", "exit", f"{where} ends the program, with sys.exit() or the like."
         case "input" if failure.text == "breakpoint()":
-            text = f"{where} calls breakpoint(). To debug, run: pytest tests/test_{kata}.py"
+            text = (
+                f"{where} calls breakpoint(). To debug, run: .venv/bin/pytest tests/test_{kata}.py"
+            )
             return "crashed", "input", text
         case "input":
             return "crashed", "input", f"{where} waits for input(), but tests have no keyboard."
@@ -104,13 +116,17 @@ def explain_failure(
             built_in = f"the built-in {failure.text}".strip()
             text = f"{where} uses {built_in}, which is what this kata has you build."
             return "failed", "built_in", text + quote(source, kata, line)
+        case "unwritten" if source.has_code(failure.function):
+            text = f"{where} still raises NotImplementedError. Delete that line once you are done."
+            return "failed", "unwritten", text
         case "unwritten":
             return "failed", "unwritten", f"{failure.function} is not written yet: edit {where}."
         case "missing":
             return "failed", "missing_name", _missing(failure, kata)
         case "assertion":
             return "failed", "assertion", failure.text or "An assertion in the test failed."
-    return "failed", "exception", _exception(failure, source, kata)
+    absent = failure.type == "ModuleNotFoundError" and not OWN_MODULE.search(failure.text)
+    return "failed", "missing_package" if absent else "exception", _exception(failure, source, kata)
 
 
 def quote(source: Source, kata: str, line: int) -> str:
@@ -163,4 +179,6 @@ def _exception(failure: Failure, source: Source, kata: str) -> str:
     if failure.shapes:
         shapes = list(failure.shapes.items())[:6]
         message += "\nShapes: " + ", ".join(f"{name} {shape}" for name, shape in shapes)
+    if caller := quote(source, kata, failure.caller_line):
+        message += f"\nCalled from {caller.lstrip()}"
     return message

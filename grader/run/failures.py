@@ -20,10 +20,12 @@ def describe(error: BaseException, job: Job) -> Failure:
     if stack:
         frame, failure.line = stack[-1]
         failure.kata, failure.function = kata_of(frame), frame.f_code.co_qualname[:200]
-        failure.outer_line = next((n for f, n in reversed(stack) if kata_of(f) == job.kata), 0)
         failure.loading = stack[0][0].f_code.co_name == "<module>"
         # The kata's own line says more than one deep inside a prerequisite that is known to work.
-        own = next((f for f, _ in reversed(stack) if kata_of(f) == job.kata), frame)
+        inward = [(f, line) for f, line in stack if kata_of(f) == job.kata] or [(frame, 0)]
+        own, failure.outer_line = inward[-1]
+        callers = (line for _, line in reversed(inward) if line != failure.outer_line)
+        failure.caller_line = next(callers, 0)
         with contextlib.suppress(Exception):  # a half-built object can raise on any access
             failure.shapes = _shapes(own, job, failure.outer_line or failure.line)
 

@@ -90,6 +90,7 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     kata: Text = ""  # whose file `line` is in
     line: Count = 0
     outer_line: Count = 0  # the line of the kata under test that led there
+    caller_line: Count = 0  # the line of that kata, in another function, that led to `outer_line`
     function: Text = ""
     shapes: dict[Text, Shape] = {}
     found: list[Text] = []  # the names that exist, when one was missing

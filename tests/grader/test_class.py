@@ -178,6 +178,26 @@ def test_rerun_repeats_a_test_that_stalled_but_not_an_endless_loop(workspace):
     assert "was still waiting" in a and "was once running" in b
 
 
+@needs_confinement
+def test_nothing_that_needs_a_person_is_left_unsaid(workspace):
+    lay_out(workspace, {f"class/held{i}/homework.py": "" for i in range(12)})
+    lay_out(workspace, {"class/a/ex02.py": "import not_installed", "out/feedback/gone.html": "old"})
+    lay_out(workspace, {"in.csv": "Student,ID,Katas (1)\nPoints Possible,,9\nZoe,7,\n"})
+    said = cli(*GRADE, "--gradebook", "in.csv", cwd=workspace).stdout
+    assert "Zoe (7)" in said and "2 more are held back" in said
+    attention = (workspace / "out/report.html").read_text().partition("<h2>Scores")[0]
+    assert "not_installed" in attention
+
+    assert "upload.csv went to backups" in cli(*GRADE, cwd=workspace).stdout
+    assert not any((workspace / "out" / n).exists() for n in ("upload.csv", "feedback/gone.html"))
+    assert {"upload", "gone"} <= {p.name.partition(".")[0] for p in workspace.glob("out/backups/*")}
+
+
+def test_private_tests_under_another_name_are_an_error(workspace):
+    lay_out(workspace, {"tests/private/test_ex02.py": "", "class/a/ex02.py": ""})
+    assert "test_ex02.py would never run" in cli(*GRADE, cwd=workspace).stderr
+
+
 PRIVATE = """
 import pytest, torch
 @pytest.mark.task("dot_scores")

@@ -67,6 +67,7 @@ LAYOUTS = {
             "renamed/homework.py": NEW,
             "beside/ex02_scaling.py": kata("02").stub,
             "beside/mine.py": "def dot_scores(q, k): ...",
+            "all/ex01-07.py": answer("01") + answer("02"),
             "xz/work.tar.xz": "",
             "latin/w.tgz": tar_of("\udcdcbung/ex02.py", NEW.encode()),
             "al_2025_01_hw.zip": zip_of({"ex02.py": NEW}),
@@ -76,6 +77,7 @@ LAYOUTS = {
         },
         dict.fromkeys(["ada", "山田 花子", "tar", "zipped", "copies"], NEW)
         | {"two": "ambiguous", "renamed": "unrecognised", "nothing": "missing"}
+        | {"all": "unrecognised"}
         | {"beside": "unrecognised", "xz": "unrecognised", "latin": NEW}
         | {"al_2025_01_hw": NEW, "bo_2025_01_hw": OLD},
     ),
@@ -157,6 +159,16 @@ def test_unsafe_work_is_refused_for_that_student_alone(tmp_path):
     (tmp_path / "linked").symlink_to(tmp_path / "good")
     refused = [name.partition("/")[0] for name in bad] + ["linked"]
     assert found(tmp_path) == dict.fromkeys(refused, "refused") | {"good": NEW}
+
+
+def test_one_kata_is_never_taken_for_several(tmp_path):
+    lay_out(tmp_path, {f"{k.id}/{k.name}.py": k.solution for k in COURSE.katas.values()})
+    owners, _ = find_students(tmp_path, skip=tmp_path / "out")
+    assert {gather(COURSE, COURSE.select(["all"]), owner).status for owner in owners} == {"graded"}
+
+
+def test_student_with_no_code_is_told_what_arrived(tmp_path):
+    assert "essay.pdf" in collect(lay_out(tmp_path, {"ada/essay.pdf": ""}))["ada"].note
 
 
 def test_folder_with_no_students(tmp_path):

@@ -47,6 +47,14 @@ def test_list_solution_and_reset(workspace):
     assert "0 of " in cli("list", cwd=workspace).stdout
 
 
+def test_grade_counts_as_a_test_run(workspace):
+    write(workspace, "02", answer("02"))
+    cli("grade", "--ex", "2", cwd=workspace)
+    assert "1 of " in cli("list", cwd=workspace).stdout
+    packed = cli("pack", cwd=workspace).stdout
+    assert "(not started): 01, 03," in packed and "02" not in packed
+
+
 def test_progress_survives_damage_and_is_never_a_grade(workspace):
     write(workspace, "02", answer("02", ("sqrt", "exp")))
     cli("test", "2", cwd=workspace)
@@ -80,6 +88,11 @@ def test_demo(workspace, kata):
 def test_demo_explains_an_unusable_text(workspace, text, words):
     result = cli("demo", "11", "--reference", "--text", text, cwd=workspace)
     assert (result.returncode, words in result.stderr) == (2, True)
+
+
+def test_broken_demo_is_not_blamed_on_the_kata(workspace):
+    (workspace / "demos/demo_ex02_scaling.py").write_text("def demo(ex, figure): figure.oops()")
+    assert "not the kata's" in cli("demo", "2", "--reference", cwd=workspace).stdout
 
 
 def test_demo_runs_the_learners_code(workspace):

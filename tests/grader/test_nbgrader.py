@@ -113,6 +113,11 @@ def test_nbgrader_and_our_grader_agree(workspace):
     assert "2027-01-02 08:00:00" in (course / "grades.csv").read_text()
     assert len(list(workspace.glob("out/backups/gradebook*.db"))) == 1
 
+    tests = workspace / "tests/test_ex02_scaling.py"
+    tests.write_text(tests.read_text().replace('"dot_scores": 5', '"dot_scores": 40'))
+    result = cli("class", "grade", "course/submitted", "--ex", "2", "--out", "out", cwd=workspace)
+    assert "out of 10 in nbgrader and 45 in POINTS" in result.stdout
+
 
 def test_every_solved_notebook_passes_and_can_be_built_on(grader):
     katas = COURSE.katas.values()

@@ -48,7 +48,7 @@ def test_canvas(tmp_path, form):
     students = [student("1"), student("2"), student("3", 0, status="refused"), student("9")]
     rows, notices = filled(tmp_path, CANVAS, students, "katas", **form)
     assert rows == [*CANVAS[:3], ["Müller, A", "1", "am", "S", "4", "75", "1"], *CANVAS[4:]]
-    assert notices[0].endswith("matches: 9") and notices[1].endswith(": D")
+    assert notices[0].endswith("matches: 9") and notices[1].endswith(": D (4)")
 
 
 def test_folders_are_matched_by_login_and_never_twice(tmp_path):
@@ -110,3 +110,21 @@ def test_columns_in_another_order(tmp_path):
 def test_moodle_row_must_bear_the_folders_name(tmp_path, name, grade):
     sheet = [["序号", "全名", "成绩", "最高成绩"], ["参与者12", "王芳", "", "10.00"]]
     assert filled(tmp_path, sheet, [student("12", lms="moodle", name=name)])[0][1][2] == grade
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "encoding", "grade"),
+    [
+        ("李 明", "? ?", "cp1252", "7.5"),
+        ("Nguyễn Văn An", "Nguy?n Van An", "cp1252", "7.5"),
+        ("Łukasz Żółć", "Lukasz Zólc", "cp1252", "7.5"),
+        ("иван петров", "иван петров", "cp1251", "7.5"),
+        ("山田 花子", "山田 花子", "cp932", "7.5"),
+        ("第一组", "? ?", "cp1252", ""),
+    ],
+)
+def test_moodle_names_as_excel_saves_them(tmp_path, name, saved, encoding, grade):
+    sheet = [["Identifier", "Full name", "Grade", "Maximum Grade"]]
+    sheet.append(["Participant 12", saved, "", "10.00"])
+    rows, _ = filled(tmp_path, sheet, [student("12", lms="moodle", name=name)], encoding=encoding)
+    assert rows[1] == ["Participant 12", saved, grade, "10.00"]
