@@ -44,8 +44,10 @@ class Practice:
         failing = [result for result in results if result.status != "passed"]
         if failing or len(katas) == 1:
             shown = (failing or results)[0]
-            left = [] if failing else [kata.id for kata in unfinished()]
-            next_id = next(iter([other for other in left if other > shown.id] + left), None)
+            left = [] if failing else unfinished()
+            ahead = [kata for kata in left if kata.id > shown.id]
+            behind = [kata for kata in course.assignment() if kata in left]
+            next_id = next((kata.id for kata in ahead + behind), None)
             self._upcoming = next_id or shown.id
             has_demo = course.katas[shown.name].demo_file.exists()
             write("\n" * (len(results) > 1) + terminal.verdict(shown, next_id, has_demo))

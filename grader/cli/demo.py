@@ -4,7 +4,9 @@ import ast
 import importlib.util
 import io
 import sys
+import traceback
 import warnings
+from pathlib import Path
 from typing import Any
 
 from grader.cli.learn import one_kata
@@ -26,7 +28,7 @@ def demo(choices: list[str], reference: bool, **options: Any) -> int:
     course, terminal = Course.here(), Terminal(*screen())
     kata = one_kata(course, choices)
     if not kata.demo_file.exists():
-        raise KataError(f"Kata {kata.id} has no demo.")
+        raise KataError(f"Kata {kata.id} has no demo: there is no demos/{kata.demo_file.name}.")
     if not all(map(importlib.util.find_spec, ["matplotlib", "huggingface_hub", "tokenizers"])):
         raise needs_extra("A demo", "demo")
     options = {name: value for name, value in options.items() if value is not None}
@@ -95,6 +97,9 @@ def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str, options: dict
         *_, message = explain_failure(failure, source, kata.name, 0, False)
         if failure.kind == "error" and not failure.kata:
             message = f"It was in its own code, and not the kata's. {failure.type}: {failure.text}"
+            for frame in traceback.extract_tb(error.__traceback__):
+                if (file := Path(frame.filename)).parent.name == "demos":
+                    message += f"\ndemos/{file.name}:{frame.lineno}: {frame.line}"
         print("The demo stopped.", *terminal.wrap(message, "  "), sep="\n")
         return 1
     picture, path = io.BytesIO(), kata.root / "pictures" / f"{kata.name}.png"

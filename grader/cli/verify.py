@@ -14,15 +14,14 @@ def verify(choices: list[str], seeds: int) -> int:
     course, sound = Course.here(), True
     with Runner(course.root) as runner:
         for kata in course.select(choices or ["all"]):
-            faults = list(checks.faults_of_form(kata))
-            grader = Grader(course, runner, Store())
+            faults: list[str] = []
             try:
-                faults += checks.faults_of_messages(grader, kata)
-                faults += checks.faults_of_scoring(grader, kata, seeds)
+                for reason in checks.faults(Grader(course, runner, Store()), kata, seeds):
+                    faults += [reason] * (reason not in faults)
             except GraderFault as fault:
                 faults.append(str(fault))
             counts = f"{len(kata.catalogue.mistake)} mistakes, {len(kata.catalogue.right)} right"
-            verdict = f"{len(faults)} faults" if faults else "sound"
+            verdict = "not sound" if faults else "sound"
             print(f"{kata.name}: {verdict} ({counts} answers, {seeds} seeds)", flush=True)
             for reason in faults[:20]:
                 print(f"  {reason}")

@@ -19,8 +19,9 @@ class Variant(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     def apply(self, solution: str) -> str:
         for old, new in self.edits:
             places = [answer for answer in ANSWER.finditer(solution) if old in answer["code"]]
-            if sum(answer["code"].count(old) for answer in places) != 1:
-                raise GraderFault(f"'{self.name}': {old!r} must be in the answers exactly once.")
+            if (count := sum(answer["code"].count(old) for answer in places)) != 1:
+                found = f"{old!r} is in the answers {count} times"
+                raise GraderFault(f"'{self.name}': {found}, and must be there exactly once.")
             start, end = places[0].span("code")
             solution = solution[:start] + places[0]["code"].replace(old, new) + solution[end:]
         return f"{solution}\n\n{textwrap.dedent(self.code)}" if self.code else solution

@@ -84,7 +84,10 @@ class Kata:
     def stub(self) -> str:
         if self.is_recorded:
             return self._parsed(self.recording.with_suffix(".stub")).text
-        return make_stub(self.solution)
+        try:
+            return make_stub(self.solution)
+        except ValueError as error:
+            raise GraderFault(f"solutions/{self.name}.py gives no stub: {error}.") from None
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -125,8 +128,9 @@ class Kata:
         if not path.is_file():
             raise GraderFault(f"Kata {self.id} needs {path.relative_to(self.root)}.")
         source = parse(path.read_bytes())
-        if source.error:
-            raise GraderFault(f"{path.relative_to(self.root)} cannot be read: {source.error}")
+        if error := source.error:
+            line = f":{error.lineno}" if error.lineno else ""
+            raise GraderFault(f"{path.relative_to(self.root)}{line} cannot be read: {error.msg}")
         return source
 
 

@@ -4,11 +4,10 @@ import ast
 import functools
 import re
 
-from grader.errors import GraderFault
-
 ANSWER = re.compile(
     r"^(?P<indent> *)### BEGIN SOLUTION\n(?P<code>.*?)^ *### END SOLUTION$\n?", re.M | re.S
 )
+MARKER = re.compile(r"### (BEGIN|END) SOLUTION")
 ALWAYS_IMPORTED = {"torch", "Tensor", "nn"}
 
 
@@ -20,13 +19,21 @@ def make_stub(solution: str) -> str:
         indent = answer["indent"]
         return indent and f"{indent}raise NotImplementedError  # Replace this with your code.\n"
 
+    _check_markers(solution)
     stub = ANSWER.sub(hole, solution)
-    if "### BEGIN SOLUTION" in stub or "### END SOLUTION" in stub:
-        raise GraderFault("A solution has a ### BEGIN or ### END SOLUTION without its partner.")
     stub = re.sub(r"\n{3,}(?=import |from )", "\n\n", _without_telling_imports(stub))
     if "\nimport torch\n" not in f"\n{stub}":  # a learner will reach for it, even if we did not
         stub = re.sub(r"(?m)^(?=from torch\b)", "import torch\n", stub, count=1)
     return re.sub(r"\n{4,}", "\n\n\n", stub)
+
+
+def _check_markers(solution: str) -> None:
+    """Without its END, an answer would swallow the next function."""
+    pairs = [answer for answer in ANSWER.finditer(solution) if not MARKER.search(answer["code"])]
+    for marker in MARKER.finditer(solution):
+        if not any(pair.start() <= marker.start() < pair.end() for pair in pairs):
+            line = solution.count("\n", 0, marker.start()) + 1
+            raise ValueError(f"{marker[0]} on line {line} is without its partner")
 
 
 def _without_telling_imports(stub: str) -> str:

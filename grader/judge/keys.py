@@ -183,9 +183,13 @@ class LiveKey:
         for test, outcome in run.items():
             false = [o.label for o in outcome.observations if o.role in CHECKS and o.form != "True"]
             if failure := outcome.failure:
-                false.append(f"{failure.type or failure.kind}: {failure.text}")
+                where = (
+                    f"solutions/{failure.kata}.py:{failure.line}" if failure.kata else "the test"
+                )
+                false.append(f"{where} raises {failure.type or failure.kind}: {failure.text}")
             if outcome.task not in kata.points:
-                false.append("it needs @pytest.mark.task(...), naming a task in POINTS")
+                marked = f", which {outcome.task!r} is not" if outcome.task else ""
+                false.append(f"it needs @pytest.mark.task, with a task in POINTS{marked}")
             if false:
                 raise GraderFault(f"Kata {kata.id}'s reference fails {test}: {false[0]}")
         for task in kata.points:

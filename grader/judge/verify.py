@@ -1,5 +1,6 @@
 """Proving that a kata is sound: right answers pass, and wrong ones are caught and named."""
 
+import ast
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from grader.judge.compare import first_problem
 from grader.judge.grader import Grader
 from grader.judge.keys import reference_job
 from grader.judge.results import KataResult
+from grader.judge.slips import UNKNOWN_NAME
 from grader.judge.store import Store
 
 MIN_MISTAKES = 8
@@ -17,7 +19,26 @@ MIN_RIGHT = 2
 HINTS = 3
 
 
+def faults(grader: Grader, kata: Kata, seeds: int) -> Iterator[str]:
+    yield from faults_of_form(kata)
+    # A slip in any of these would spoil every check below, so it is said once, here.
+    for variant in *kata.catalogue.mistake, *kata.catalogue.right:
+        variant.apply(kata.solution)
+    _ = kata.stub, grader.key(kata).expected
+    yield from faults_of_messages(grader, kata)
+    yield from faults_of_scoring(grader, kata, seeds)
+
+
 def faults_of_form(kata: Kata) -> Iterator[str]:
+    for task in kata.points:
+        if not kata.reference.find(task):
+            raise GraderFault(
+                f"{task!r} is in POINTS, but is no function or class of the solution."
+            )
+    if not ast.get_docstring(kata.reference.tree):
+        yield "its solution needs a docstring, which is the lesson"
+    if not kata.catalogue_file.exists():
+        yield f"there is no {kata.catalogue_file.relative_to(kata.root)}"
     catalogue = kata.catalogue
     if len(catalogue.mistake) < MIN_MISTAKES:
         yield f"it needs at least {MIN_MISTAKES} known mistakes"
@@ -28,7 +49,7 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
             yield f"two mistakes share a {part}"
     for task in kata.points:
         if len(set(filter(None, kata.hints.get(task, [])))) != HINTS:
-            yield f"{task} needs {HINTS} hints"
+            yield f"HINTS needs {HINTS} hints under {task!r}; its keys are {list(kata.hints)}"
 
 
 def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[str]:
@@ -41,6 +62,7 @@ def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[st
     tests = [*likely, *[list(known.expected)] * len(rights)]
     only = [f"{number}/{test}" for number, own in enumerate(tests) for test in own]
 
+    blamed: set[str] = set()  # each is reported at its first bad seed only
     for seed in range(seeds):
         seeded = Grader(grader.course, grader.runner, Store(), seed)
         job = replace(reference_job(grader.course, kata, seed), only=only)
@@ -52,10 +74,14 @@ def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[st
         runs = grader.runner.run_variants(job, sources)
         for variant, source, run in zip([*mistakes, *rights], sources, runs, strict=True):
             fails = any(first_problem(expected[test], run[test]) for test in run)
+            if variant.name in blamed:
+                continue
             if variant in rights and fails:
-                why = " ".join(task.message for task in _grade(seeded, kata, source).tasks)
+                blamed.add(variant.name)
+                why = _grade(seeded, kata, source).message
                 yield f"seed {seed}: right answer '{variant.name}' fails: {why}"
             elif variant in mistakes and not fails and not _grade(seeded, kata, source).message:
+                blamed.add(variant.name)
                 yield f"seed {seed}: mistake '{variant.name}' passes"
 
 
@@ -70,6 +96,10 @@ def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:
         cause = next((task.cause for task in result.tasks if task.cause), mistake.name)
         if cause != mistake.name:
             yield f"mistake '{mistake.name}' is reported as '{cause}': {result.message}"
+    for known in grader.key(kata).mistakes():
+        errors = [seen.failure.text if seen.failure else "" for seen in known.symptoms.values()]
+        if errors and not known.raises and all(map(UNKNOWN_NAME.search, errors)):
+            yield f"mistake '{known.name}' only raises, perhaps from a typo: {errors[0]}"
     if kata.catalogue.steps and not any(
         outcome.steps for outcome in grader.key(kata).steps.values()
     ):
@@ -77,8 +107,9 @@ def faults_of_messages(grader: Grader, kata: Kata) -> Iterator[str]:
     for function, variables in kata.catalogue.steps.items():
         name, _, path = function.rpartition(":")
         source = grader.course.katas.get(name, kata).reference
-        if source.find(path) is None or variables.keys() - source.names_used_by(path) - {"return"}:
-            yield f"the steps of {function} name something that the solution lacks"
+        unknown = sorted(variables.keys() - source.names_used_by(path) - {"return"})
+        if lacking := unknown if source.find(path) else [path]:
+            yield f"the steps of {function} name `{lacking[0]}`, which the solution lacks"
 
 
 def _grade(grader: Grader, kata: Kata, source: str) -> KataResult:

@@ -29,7 +29,9 @@ def describe(error: BaseException, job: Job) -> Failure:
         with contextlib.suppress(Exception):  # a half-built object can raise on any access
             failure.shapes = _shapes(own, job, failure.outer_line or failure.line)
 
-    if isinstance(error, Missing):
+    if isinstance(error, pytest.FixtureLookupError):
+        failure.text = f"there is no fixture {error.argname!r}"
+    elif isinstance(error, Missing):
         failure.kind, failure.found = "missing", [name[:100] for name in error.found[:100]]
     elif isinstance(error, Refused):
         failure.kind = "refused"

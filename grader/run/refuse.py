@@ -52,6 +52,9 @@ def refusing(families: Iterable[str]) -> Iterator[None]:
                     m.setattr(function, "__code__", _stand_in.__code__)
                     m.setattr(function, "__kwdefaults__", {"_refuse": refuse})
                     continue
+                if not hasattr(torch.ops.aten, name.partition(".")[0]):
+                    families = ", ".join(FAMILIES)
+                    raise ValueError(f"refuse({name!r}) names no operator, nor one of {families}")
                 with warnings.catch_warnings(action="ignore"):  # torch warns of each override
                     for backend in BACKENDS:
                         kernels.impl(name, refuse, backend)

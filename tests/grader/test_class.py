@@ -57,6 +57,8 @@ def test_handout_works_without_answers(workspace, tmp_path):
 
     again = "class", "release", "--ex", "3", "--earlier", "given", "--out"
     assert cli(*again, handout, cwd=workspace).returncode == 0
+    write(handout, "03", answer("03"))
+    assert "That was the last" in in_handout("test", "3", cwd=handout).stdout
     assert in_handout("test", "2", cwd=handout).returncode == 0
     assert (tmp_path / "handout.old1/exercises/ex03_softmax.py").read_text() == answer("03")
     assert "already holds other files" in cli(*again, ".", cwd=workspace).stderr

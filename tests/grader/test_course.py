@@ -10,7 +10,7 @@ from grader.classroom.leaks import refuse_leaks
 from grader.course.source import parse
 from grader.course.stubs import ANSWER, make_stub
 from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
-from grader.errors import GraderFault, KataError
+from grader.errors import KataError
 from grader.judge import verify
 from grader.judge.grader import Grader
 from grader.judge.store import Store
@@ -20,10 +20,7 @@ each_kata = pytest.mark.parametrize("kata", COURSE.katas.values(), ids=list(COUR
 
 @each_kata
 def test_kata_is_sound(kata, runner):
-    grader = Grader(COURSE, runner, Store())
-    assert list(verify.faults_of_form(kata)) == []
-    assert list(verify.faults_of_scoring(grader, kata)) == []
-    assert list(verify.faults_of_messages(grader, kata)) == []
+    assert list(verify.faults(Grader(COURSE, runner, Store()), kata, seeds=1)) == []
 
 
 @each_kata
@@ -59,9 +56,12 @@ def test_stub_drops_helpers_and_telling_imports():
     assert stub.startswith("import torch\nfrom .ex01_a import f\n\ndef g():\n    raise NotImpl")
 
 
-def test_unpaired_marker_is_an_error():
-    with pytest.raises(GraderFault):
-        make_stub("def f():\n    ### BEGIN SOLUTION\n    return 1\n")
+@pytest.mark.parametrize(
+    ("markers", "line"), [("BEGIN", 1), ("END", 1), ("BEGIN BEGIN END", 1), ("BEGIN END END", 3)]
+)
+def test_unpaired_marker_is_an_error(markers, line):
+    with pytest.raises(ValueError, match=f"on line {line} "):
+        make_stub("".join(f"### {marker} SOLUTION\n" for marker in markers.split()))
 
 
 @pytest.mark.parametrize(
@@ -98,8 +98,31 @@ def test_verify_notices_an_unsound_kata(workspace):
         catalogue.write('[[right]]\nname = "wrong"\nedits = [["sqrt", "exp"]]\n')
     result = cli("verify", "2", "--seeds", "2", cwd=workspace)
     assert result.returncode == 1
-    assert "seed 1: mistake 'harmless' passes" in result.stdout
-    assert "seed 1: right answer 'wrong' fails" in result.stdout
+    assert result.stdout.count("mistake 'harmless' passes") == 1
+    assert result.stdout.count("right answer 'wrong' fails") == 1
+
+
+def test_verify_names_an_authors_slip_once(workspace):
+    slips = [
+        ("tests/test_ex01_qkv.py", '"project"', '"projct"', "'projct' is in POINTS, but"),
+        ("solutions/ex26_linear.py", "    ### END SOLUTION\n\n", "\n", "is without its partner"),
+        ("tests/test_ex03_softmax.py", 'refuse("softmax"', 'refuse("soft"', "'soft') names no op"),
+        ("solutions/ex04_heads.py", "self.w_o(merged)", "self.w_o(merged).oops", "heads.py:"),
+        ("tests/test_ex05_positions.py", "draw, observe", "draw, observer", "fixture 'observer'"),
+        ("tests/test_ex09_feed_forward.py", 'task("gelu")', 'task("gel")', "'gel' is not"),
+        (
+            "solutions/catalogue/23_cost.toml",
+            "[[right]]",
+            '[[mistake]]\nname = "t"\nmessage = "t"\nedits = [["+ router", "+ ro"]]\n[[right]]',
+            "perhaps from a typo",
+        ),
+    ]
+    for file, old, new, _ in slips:
+        text = (workspace / file).read_text()
+        assert old in text
+        (workspace / file).write_text(text.replace(old, new, 1 if "toml" in file else -1))
+    said = cli("verify", "1,3-5,9,23,26", cwd=workspace).stdout
+    assert [words for *_, words in slips if said.count(words) != 1] == [], said
 
 
 def test_whole_course_can_be_handed_out():
