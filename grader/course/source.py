@@ -64,6 +64,10 @@ class Source:
             return code[0].lineno
         return None
 
+    def spans(self, path: str, line: int) -> bool:
+        found = self.find(path)
+        return bool(found and found.lineno <= line <= (found.end_lineno or 0))
+
     def has_code(self, function: str) -> bool:
         """Whether it holds more than the stub gave it."""
         found = self.find(function)

@@ -33,6 +33,7 @@ class Doctor:
     time_limit: float
     trace: Callable[[str], list[Made]]  # runs a test again, recording every tensor
     seal: Seal | None
+    passing: list[str]  # tasks
 
     def diagnose(self, problems: dict[str, Problem | None], calls_failing: str) -> Diagnosis:
         """`calls_failing` names a failing task that this one calls, if there is one."""
@@ -62,8 +63,20 @@ class Doctor:
     def _failure(self, test: str, failure: Failure) -> Diagnosis:
         failure = self.seal.failure(failure) if self.seal else failure
         flooded = self.run[test].unprinted > 50 * MAX_PRINTED
-        explained = explain_failure(failure, self.source, self.kata, self.time_limit, flooded)
-        return Diagnosis(*explained, test)
+        status, cause, text = explain_failure(
+            failure, self.source, self.kata, self.time_limit, flooded
+        )
+        inside = [task for task in self.passing if self.source.spans(task, failure.outer_line)]
+        if (
+            cause == "exception"
+            and inside
+            and not self.source.spans(inside[0], failure.caller_line)
+        ):
+            lead = (
+                f"Check what line {failure.caller_line} gives to {inside[0]}, which passes alone."
+            )
+            text = f"{lead}\n{text}" if failure.caller_line else text
+        return Diagnosis(status, cause, text, test)
 
     def _plainly(self, test: str, problem: Problem, trace: bool) -> Diagnosis:
         """What can be said without the catalogue's mistakes."""

@@ -138,14 +138,15 @@ class Grader:
         self.store.put(f"{kata.name}.passes", self.version(kata, submission), passed)
 
         failing = {key.expected[test].task for test, problem in problems.items() if problem}
-        traced = msgspec.structs.replace(job, trace=True, trusted=[*kata.points.keys() - failing])
+        passing = [task for task in kata.points if task not in failing]
+        traced = msgspec.structs.replace(job, trace=True, trusted=passing)
 
         def trace(test: str) -> list[Made]:
             return self.runner.run(msgspec.structs.replace(traced, only=[test]))[test].trace
 
         has_secrets = self.secret and (borrowed or len(kata.test_files) > 1)
         seal = Seal(source.text, kata.tests.text) if has_secrets else None
-        doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal)
+        doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal, passing)
         tasks: list[TaskResult] = []
         for name in kata.points:
             own = {test: problems[test] for test in problems if key.expected[test].task == name}

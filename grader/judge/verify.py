@@ -48,8 +48,8 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
         if len({getattr(mistake, part) for mistake in catalogue.mistake}) < len(catalogue.mistake):
             yield f"two mistakes share a {part}"
     for task in kata.points:
-        if len(set(filter(None, kata.hints.get(task, [])))) != HINTS:
-            yield f"HINTS needs {HINTS} hints under {task!r}; its keys are {list(kata.hints)}"
+        if (count := len(set(filter(None, kata.hints.get(task, []))))) != HINTS:
+            yield f"HINTS has {count} hints under {task!r}, and needs {HINTS}"
 
 
 def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[str]:
@@ -78,7 +78,8 @@ def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[st
                 continue
             if variant in rights and fails:
                 blamed.add(variant.name)
-                why = _grade(seeded, kata, source).message
+                messages = (task.message for task in _grade(seeded, kata, source).tasks)
+                why = next(filter(None, messages), "").replace("\n", "\n    ")
                 yield f"seed {seed}: right answer '{variant.name}' fails: {why}"
             elif variant in mistakes and not fails and not _grade(seeded, kata, source).message:
                 blamed.add(variant.name)

@@ -150,6 +150,13 @@ def test_trace_claims_no_step_that_it_cannot_see(grade):
         ("02", "return q @", "retrun q @", "syntax_error", r"py:\d+: retrun q @"),
         ("11", "nn.ModuleList(", "list(", "parameters", "nn.ModuleList"),
         ("03", ", keepdim=True", "", "no_keepdim_at_all", "keepdim"),
+        (
+            "05",
+            "sinusoidal_table(max_len, d_model)",
+            "sinusoidal_table(max_len, 2.5)",
+            "exception",
+            r"^Check what line \d+ gives to sinusoidal_table",
+        ),
         ("02", "return q @", "return 3 * q @", "values", "3 times what it should be"),
     ],
 )
