@@ -88,14 +88,18 @@ def gather(course: Course, katas: list[Kata], owner: Owner, assignment: str | No
         work.status, work.note = problems[0]
     elif unplaced and any(_may_be_elsewhere(kata, work.submission, defined) for kata in katas):
         work.status = "unrecognised"
-        work.note = f"A kata is missing, and may be in: {', '.join(unplaced[:5])}"
+        work.note = f"A kata is missing, and may be in: {_some(unplaced)}"
     elif hosts := [path for kata in katas for path in _hosts(kata, candidates)]:
         work.status = "unrecognised"
-        work.note = f"{hosts[0]} seems to hold several katas. Each needs a file of its own."
+        work.note = f"{hosts[0]} seems to hold several katas. Move each into its own stub."
     elif not any(kata.name in work.submission for kata in katas):
         work.status, work.note = "missing", "No exercise file was handed in."
-        work.note += f" There is only: {', '.join(others[:5])}" if others else ""
+        work.note += f" There is only: {_some(others)}" if others else ""
     return work
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")
 
 
 def _may_be_elsewhere(kata: Kata, submission: Submission, defined: set[bytes]) -> bool:

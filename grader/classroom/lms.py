@@ -132,14 +132,15 @@ def _canvas_files(nodes: list[Node]) -> dict[str, Owner]:
             )
         elif match := CANVAS_TEXT.fullmatch(node.name):
             late = "_late_" in node.name.lower()
-            owners[node.name] = Owner(match[2], match[1], "canvas", late)
+            upload = Upload(replace(node, name=f"their {match[3]} entry"))
+            owners[node.name] = Owner(match[2], match[1], "canvas", late, [upload])
         elif match := min(readings[node.name], key=oddness, default=None):
             name, marks = re.subn("_(LATE|late)$", "", node.name[: match.start()])
             upload = Upload(replace(node, name=match[3]), int(match[2]))
             owners[node.name] = Owner(match[1], name, "canvas", bool(marks), [upload])
     # One id under two names is no Canvas id, but a date or the like in people's own file names.
     names = collections.Counter(
-        id for id, _ in {(o.id, o.name) for o in owners.values() if o.uploads}
+        id for id, _ in {(o.id, o.name) for o in owners.values() if o.uploads[0].order}
     )
     return {file: owner for file, owner in owners.items() if names[owner.id] <= 1}
 

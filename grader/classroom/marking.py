@@ -57,7 +57,7 @@ def mark_student(exam: Exam, work: Work, earlier: Marks) -> Marks:
 
 
 def _may_be_bad_luck(result: KataResult) -> bool:
-    causes = "grader_error", "stalled", "missing_package"
+    causes = "grader_error", "stalled", "missing_import"
     return any(task.cause in causes for task in result.tasks)
 
 

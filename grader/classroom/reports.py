@@ -23,7 +23,7 @@ CAUSES = {
     "unwritten": "Partly written",
     "missing_file": "No file was handed in",
     "syntax_error": "The file does not load",
-    "missing_package": "Imports a package that is not installed here",
+    "missing_import": "Imports a package or a file that is not there",
     "built_in": "Uses the built-in that the kata rebuilds",
     "returns_none": "A `return` is missing",
     "missing_name": "A name from the stub is missing or misspelt",
@@ -141,7 +141,7 @@ def _concern(student: Student) -> str:
         f"Kata {kata.id}: {kata.message}"
         for kata in student.katas
         if kata.status in ("timeout", "crashed")
-        or any(task.cause in ("syntax_error", "missing_package") for task in kata.tasks)
+        or any(task.cause in ("syntax_error", "missing_import") for task in kata.tasks)
     ]
     if student.score is not None and student.score < student.max_score / 2:
         stuck.insert(0, f"Under half of the points: {number(student.score)}.")

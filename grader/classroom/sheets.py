@@ -39,6 +39,11 @@ class Sheet:
     def header(self) -> list[str]:
         return [_plain(cell) for cell in self.rows[0]]
 
+    @property
+    def title(self) -> str:
+        """Of the column to fill."""
+        return _shown(self.rows[0][self.column])
+
     def cell(self, row: list[str], title: str) -> str:
         return row[self.header.index(title)].strip() if title in self.header else ""
 
@@ -110,11 +115,10 @@ def _choose_column(sheet: Sheet, wanted: str | None) -> None:
         found = {i: ASSIGNMENT_COLUMN.fullmatch(cell) for i, cell in enumerate(header)}
         titles = {i: match[1] for i, match in found.items() if match}
         choices = list(titles)
-    if wanted:
-        named = [i for i in range(len(header)) if _plain(wanted) in (header[i], titles.get(i))]
-    if len(chosen := named if wanted else choices) != 1:
-        listed = "".join(f"\n  {sheet.rows[0][i]}" for i in choices or range(len(header)))
-        raise KataError(f"Say which column of the gradebook to fill, with --column:{listed}")
+    if len(chosen := _named(_plain(wanted), header, titles, choices) if wanted else choices) != 1:
+        listed = "".join(f"\n  {_shown(sheet.rows[0][i])}" for i in choices or range(len(header)))
+        wrong = f"{wanted!r} fits {len(chosen)} columns. " if wanted else ""
+        raise KataError(f"{wrong}Say which column of the gradebook to fill, with --column:{listed}")
     sheet.column = column = chosen[0]
 
     if sheet.lms == "moodle":
@@ -128,6 +132,17 @@ def _choose_column(sheet: Sheet, wanted: str | None) -> None:
     sheet.maximum = next(iter(maxima), "").strip()
     if sheet.maximum and not NUMBER.fullmatch(sheet.maximum):
         raise KataError(f"The gradebook's maximum, {sheet.maximum!r}, is not a plain number.")
+
+
+def _named(wanted: str, header: list[str], titles: dict[int, str], choices: list[int]) -> list[int]:
+    """The columns with this whole title or, failing that, the assignments with it as a part."""
+    names = {i: [cell, titles.get(i, cell)] for i, cell in enumerate(header)}
+    whole = [i for i in names if any(n == wanted or _is_mangled(wanted, n) for n in names[i])]
+    return whole or [i for i in choices if re.search(rf"\b{re.escape(wanted)}\b", header[i])]
+
+
+def _shown(cell: str) -> str:
+    return cell.encode(errors="replace").decode().strip()
 
 
 def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[str]]:
@@ -157,7 +172,7 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
     for row in sheet.people:
         claimed = claims.get(id(row), [])
         if not claimed:
-            absent.append(f"{row[sheet.lms == 'moodle'].strip()} ({sheet.own_id(row)})")
+            absent.append(f"{_shown(row[sheet.lms == 'moodle'])} ({sheet.own_id(row)})")
         elif len(claimed) > 1:
             notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
         elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused

@@ -116,7 +116,7 @@ def grade(
         replace_with_backup(out / "upload.csv", content, out / "backups")
         notices += remarks
         scale = f", each out of {sheet.maximum}" if sheet.maximum else ""
-        written.append(f"{out / 'upload.csv'}: your gradebook, filled in for {filled}{scale}")
+        written.append(f"{out / 'upload.csv'}: {sheet.title!r} is filled in for {filled}{scale}")
     elif (out / "upload.csv").exists():
         retire(out / "upload.csv", out / "backups")
         notices.append("With no gradebook to fill in, the earlier upload.csv went to backups/.")

@@ -66,17 +66,16 @@ class Doctor:
         status, cause, text = explain_failure(
             failure, self.source, self.kata, self.time_limit, flooded
         )
-        inside = [task for task in self.passing if self.source.spans(task, failure.outer_line)]
-        if (
-            cause == "exception"
-            and inside
-            and not self.source.spans(inside[0], failure.caller_line)
-        ):
-            lead = (
-                f"Check what line {failure.caller_line} gives to {inside[0]}, which passes alone."
-            )
-            text = f"{lead}\n{text}" if failure.caller_line else text
+        if cause == "exception" and (task := self._misused(failure)):
+            lead = f"Check what line {failure.caller_line} gives to {task}, which passes alone."
+            text = f"{lead}\n{text}"
         return Diagnosis(status, cause, text, test)
+
+    def _misused(self, failure: Failure) -> str:
+        """The passing task in which the error arose, if it was called from outside itself."""
+        spans, caller = self.source.spans, failure.caller_line
+        tasks = (t for t in self.passing if spans(t, failure.outer_line) and not spans(t, caller))
+        return next(tasks, "") if caller else ""
 
     def _plainly(self, test: str, problem: Problem, trace: bool) -> Diagnosis:
         """What can be said without the catalogue's mistakes."""

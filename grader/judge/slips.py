@@ -63,7 +63,6 @@ MEANINGS = {
     "use the network, other processes, or files outside its own folder.",
     r"can't allocate memory|not enough memory": "The code asks for more memory than it may have.",
 }
-OWN_MODULE = re.compile(r"'(?:exercises|solutions|ex\d)")
 UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'(?: is not defined)?")
 
 
@@ -125,8 +124,8 @@ def explain_failure(
             return "failed", "missing_name", _missing(failure, kata)
         case "assertion":
             return "failed", "assertion", failure.text or "An assertion in the test failed."
-    absent = failure.type == "ModuleNotFoundError" and not OWN_MODULE.search(failure.text)
-    return "failed", "missing_package" if absent else "exception", _exception(failure, source, kata)
+    absent = failure.type in ("ModuleNotFoundError", "ImportError")
+    return "failed", "missing_import" if absent else "exception", _exception(failure, source, kata)
 
 
 def quote(source: Source, kata: str, line: int) -> str:

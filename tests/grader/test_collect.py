@@ -169,6 +169,7 @@ def test_one_kata_is_never_taken_for_several(tmp_path):
 
 def test_student_with_no_code_is_told_what_arrived(tmp_path):
     assert "essay.pdf" in collect(lay_out(tmp_path, {"ada/essay.pdf": ""}))["ada"].note
+    assert "link entry" in collect(lay_out(tmp_path, {"bo_42_link.html": ""}))["42"].note
 
 
 def test_folder_with_no_students(tmp_path):

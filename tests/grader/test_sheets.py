@@ -64,6 +64,19 @@ def test_column_is_never_guessed(tmp_path, column):
         filled(tmp_path, CANVAS, [], column)
 
 
+@pytest.mark.parametrize("column", ["Katas", "8", "katas 1\u20137"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_column_by_a_part_of_its_title(tmp_path, column, encoding):
+    header = [title.replace("Katas", "Katas 1\u20137") for title in CANVAS[0]]
+    rows, _ = filled(tmp_path, [header, *CANVAS[1:]], [student("1")], column, encoding=encoding)
+    assert rows[3][5] == "75"
+
+
+def test_part_that_fits_two_columns_is_not_guessed(tmp_path):
+    with pytest.raises(KataError, match="fits 2 columns"):
+        filled(tmp_path, [["Student", "ID", "Katas 1 (7)", "Katas 2 (8)"]], [], "katas")
+
+
 def test_moodle_in_german(tmp_path):
     sheet = [
         ["ID", "Vollständiger Name", "Status", "Bewertung", "Bestwertung", "Zuletzt geändert"],
