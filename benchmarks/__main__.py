@@ -39,6 +39,8 @@ def main() -> None:
     parser.add_argument("--students", type=int, default=30, help="the class's size for nbgrader")
     options: argparse.Namespace = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all
+    for name in "MAKEFLAGS", "MAKELEVEL", "ARGS":  # or `make test` would get our own arguments
+        os.environ.pop(name, None)
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     for name in [options.only] if options.only else suites:
