@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from grader.course.katas import Course, Kata
+from grader.files import write_atomically
 
 RUNS = 5
 edits = itertools.count()
@@ -32,7 +33,8 @@ def spoil(function):
 
 
 def save(kata: Kata, source: str) -> None:
-    kata.exercise_file.write_text(f"{source}\n# edit {next(edits)}\n")
+    # In one step, or watch mode could give a verdict on the emptied file and be timed for that.
+    write_atomically(kata.exercise_file, f"{source}\n# edit {next(edits)}\n", durable=False)
 
 
 def median_ms(
