@@ -141,6 +141,10 @@ def _named(wanted: str, header: list[str], titles: dict[int, str], choices: list
     return whole or [i for i in choices if re.search(rf"\b{re.escape(wanted)}\b", header[i])]
 
 
+def _value(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
 def _shown(cell: str) -> str:
     return cell.encode(errors="replace").decode().strip()
 
@@ -151,7 +155,7 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
     for row in sheet.people:
         for key in _keys(sheet, row):
             index[key].append(row)
-    maximum = float(sheet.maximum.replace(",", ".") or 0)
+    maximum = _value(sheet.maximum or "0")
     comma = "," in sheet.maximum or (sheet.delimiter == ";" and "." not in sheet.maximum)
 
     claims: dict[int, list[tuple[str, str | None]]] = collections.defaultdict(list)
@@ -168,7 +172,7 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
         for row in rows:
             claims[id(row)].append((student.label, grade))
 
-    filled, absent = 0, []
+    filled, absent, lowered = 0, [], []
     for row in sheet.people:
         claimed = claims.get(id(row), [])
         if not claimed:
@@ -176,7 +180,12 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
         elif len(claimed) > 1:
             notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
         elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused
+            [(who, grade)], old = claimed, row[sheet.column].strip()
+            if grade and NUMBER.fullmatch(old) and _value(grade) < _value(old):
+                lowered.append(f"{who}, from {old} to {grade}")
             row[sheet.column], filled = claimed[0][1], filled + 1
+    if lowered:
+        notices.append(f"The upload lowers marks that the gradebook had: {'; '.join(lowered)}")
     if strangers:
         notices.append(f"No single row of the gradebook matches: {'; '.join(strangers)}")
     if absent:

@@ -50,7 +50,8 @@ def _list_around(kata: Kata) -> None:
     rows = learn.list_rows(found := learn.statuses(Course(kata.root)), kata)
     room = max(shutil.get_terminal_size().lines - 6, 5) if sys.stdout.isatty() else len(rows)
     start = max(min(list(found).index(kata) - room // 2, len(rows) - room), 0)
-    rest = [f"  ({len(rows) - room} more do not fit on the screen)"] * (len(rows) > room)
+    command = "make list" if screen()[2] else "kata list"
+    rest = [f"  ({len(rows) - room} more; {command} shows them all)"] * (len(rows) > room)
     write("\n".join(rows[start : start + room] + rest) + "\n")
 
 

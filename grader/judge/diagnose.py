@@ -46,7 +46,7 @@ class Doctor:
 
         returns_none = isinstance(problem, Mismatch) and _returns_none(problem)
         match = None if returns_none else recognise(problems, self.key)
-        if match:
+        if match and (match.certain or not calls_failing):
             cause = match.mistake.message
             if not match.certain:
                 cause = f"Probably: {cause}"

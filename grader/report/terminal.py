@@ -35,7 +35,8 @@ def points(part: Scored) -> str:
 
 def borrowing(borrowed: list[str]) -> str:
     """What to tell a learner for whose earlier katas the reference stood in."""
-    note = f"Ran on the reference's {', '.join(borrowed)}, as yours are missing or not green."
+    verb = "is" if len(borrowed) == 1 else "are"
+    note = f"Ran on the reference's {', '.join(borrowed)}, as yours {verb} missing or not green."
     return note if borrowed else ""
 
 

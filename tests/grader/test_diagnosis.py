@@ -171,6 +171,12 @@ def test_task_that_calls_a_failing_one_points_to_it(grade):
     assert task(result, "attention").message.startswith("Fix softmax_rows first")
 
 
+def test_guess_gives_way_to_the_failing_task_that_is_called(grade):
+    edits = ("sum(dim=-1, keepdim=True)", "sum(dim=-1)"), ("context, weights", "weights, context")
+    result = grade("03", answer("03", *edits))
+    assert task(result, "attention").message.startswith("Fix softmax_rows first")
+
+
 @pytest.mark.parametrize("width", [40, 80])
 def test_verdict_fits_one_screen_and_is_inert(grade, width):
     noise = (

@@ -51,6 +51,11 @@ def test_canvas(tmp_path, form):
     assert notices[0].endswith("matches: 9") and notices[1].endswith(": D (4)")
 
 
+def test_lowering_an_existing_mark_is_pointed_out(tmp_path):
+    assert "3, from 12 to 10" in filled(tmp_path, CANVAS, [student("3", 1)], "katas")[1][0]
+    assert "lowers" not in str(filled(tmp_path, CANVAS, [student("3", 1.2)], "katas")[1])
+
+
 def test_folders_are_matched_by_login_and_never_twice(tmp_path):
     students = [student("DD", lms=""), student("am", lms=""), student("1", lms="")]
     rows, notices = filled(tmp_path, CANVAS, students, "Katas (8)")
