@@ -20,6 +20,7 @@ from grader.errors import KataError
 MAX_BYTES = 50_000_000
 BOM = "\ufeff"
 NUMBER = re.compile(r"\d+([.,]\d+)?")
+NOT_UTF8 = re.compile("[\udc80-\udcff]")
 PARTICIPANT = re.compile(r"(\D+?)\s*(\d+)")
 ASSIGNMENT_COLUMN = re.compile(r"(.*?)\s*(\(\d+\)|\[Total Pts: ([\d.,]+).*\]\s*\|\d+)", re.I | re.S)
 # Where the name of a student's folder may be found.
@@ -224,10 +225,9 @@ def _rows_of(
 def _is_name(name: str, cell: str) -> bool:
     """Whatever Moodle cleaned out of it. With blind marking, the cell also has a number."""
     name, cell = (unicodedata.normalize("NFC", text) for text in (name, cell))
-    is_utf8 = not re.search("[\udc80-\udcff]", cell)
-    if (cell.isascii() or not is_utf8) and _is_mangled(name, cell.strip()):
+    if _is_mangled(name, cell.strip()):
         return True
-    letter = r"[^\W_]" if is_utf8 else r"[a-z\d]"  # otherwise only ASCII can be compared
+    letter = r"[a-z\d]" if NOT_UTF8.search(cell) else r"[^\W_]"  # then only ASCII can be compared
     ours, theirs = (sorted(re.findall(letter, text.casefold())) for text in (name, cell))
     return bool(ours) and ours in (theirs, [c for c in theirs if not c.isdigit()])
 
@@ -243,6 +243,8 @@ def _is_mangled(name: str, cell: str) -> bool:
             return re.escape(letter.encode())
         return b"." if unicodedata.name(letter, "").startswith("LATIN") else rb"(\?|%b)" % encoded
 
+    if not (cell.isascii() or NOT_UTF8.search(cell)):
+        return False
     saved = cell.encode(errors="surrogateescape")
     return any(
         re.fullmatch(b"".join(pattern(letter, encoded) for letter in name), saved)

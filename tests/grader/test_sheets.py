@@ -82,6 +82,11 @@ def test_part_that_fits_two_columns_is_not_guessed(tmp_path):
         filled(tmp_path, [["Student", "ID", "Katas 1 (7)", "Katas 2 (8)"]], [], "katas")
 
 
+def test_column_in_utf8_is_never_taken_for_a_mangled_one(tmp_path):
+    with pytest.raises(KataError, match="fits 0 columns"):
+        filled(tmp_path, [["Student", "ID", "作业 (7)"]], [], "第一组")
+
+
 def test_moodle_in_german(tmp_path):
     sheet = [
         ["ID", "Vollständiger Name", "Status", "Bewertung", "Bestwertung", "Zuletzt geändert"],
