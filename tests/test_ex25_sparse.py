@@ -1,6 +1,7 @@
 """Kata 25's tests. Work is counted, and never timed."""
 
 import pytest
+from growth import check_linear_growth
 
 POINTS = {"sparse_mask": 2, "sliding_windows": 2, "sparse_attention": 6}
 pytestmark = pytest.mark.refuse("attention")
@@ -74,25 +75,15 @@ def test_attention_on_the_device(ex, draw, observe, device):
 
 @pytest.mark.task("sparse_attention")
 def test_work_is_linear_in_the_length(ex, draw, observe):
-    # Narrow heads and a narrow window, so that even a [T, T] mask stands out.
-    short, middle, long = (
-        observe.cost(ex.sparse_attention, *qkv(draw, T, d=2, dv=3), 4, 1) for T in (64, 128, 256)
-    )
-    # A straight line through the first two counts, or through 0 and the second. The first forgives
-    # a cheap start, and the second a padded last block. A term in T squared outgrows both.
-    line = max(3 * middle.work.value - 2 * short.work.value, 2 * middle.work.value)
+    def cost_at(T):
+        # Narrow heads and a narrow window, so that even a [T, T] mask stands out.
+        return observe.cost(ex.sparse_attention, *qkv(draw, T, d=2, dv=3), 4, 1)
+
     complaint = (
         "The work grows faster than T. Each query may touch only its own few keys: no row of T "
         "scores, no [T, T] mask, no block of over 64 tokens, and no copy of all rows so far."
     )
-    observe.within(long.work, 1.1 * line, complaint)
-
-    # A [T, T] table that is built once can hide in those 10%, so look at the largest tensor too.
-    # It may be as large as a table only if it grows in a line. From T = 128, a table grows 4 times,
-    # and a line at most 3 times, which is when it leaves out a first block of 64 tokens.
-    limit = max(256 * 256 - 1, 1.1 * 3 * middle.largest.value)
-    complaint = "One tensor is a whole [T, T] table. Build only the part that each query needs."
-    observe.within(long.largest, limit, complaint)
+    check_linear_growth(observe, cost_at, complaint)
 
 
 HINTS = {

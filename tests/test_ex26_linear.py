@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from growth import check_linear_growth
 
 POINTS = {
     "feature_map": 1,
@@ -23,25 +24,15 @@ def faint(q, k, v):
 
 
 def check_growth(function, draw, observe):
-    # Wide heads, so that summing the past afresh stands out, even if only once for each block.
-    short, middle, long = (
-        observe.cost(function, *qkv(draw, T, d=32, dv=40)) for T in (64, 128, 256)
-    )
-    # A straight line through the first two counts, or through 0 and the second. The first forgives
-    # a cheap start, and the second a padded last block. A term in T squared outgrows both.
-    line = max(3 * middle.work.value - 2 * short.work.value, 2 * middle.work.value)
+    def cost_at(T):
+        # Wide heads, so that summing the past afresh stands out, even if only once for each block.
+        return observe.cost(function, *qkv(draw, T, d=32, dv=40))
+
     complaint = (
         "The work grows faster than T. Add each key to the sums just once: no row of T "
         "similarities, no block of over 64 tokens, and no copy of all rows so far."
     )
-    observe.within(long.work, 1.1 * line, complaint)
-
-    # A [T, T] table that is built once can hide in those 10%, so look at the largest tensor too.
-    # It may be as large as a table only if it grows in a line. From T = 128, a table grows 4 times,
-    # and a line at most 3 times, which is when it leaves out a first block of 64 tokens.
-    limit = max(256 * 256 - 1, 1.1 * 3 * middle.largest.value)
-    complaint = "One tensor is a whole [T, T] table. Build only the part that each query needs."
-    observe.within(long.largest, limit, complaint)
+    check_linear_growth(observe, cost_at, complaint)
 
 
 @pytest.mark.task("feature_map")

@@ -139,6 +139,7 @@ def _canvas_files(nodes: list[Node]) -> dict[str, Owner]:
             upload = Upload(replace(node, name=match[3]), int(match[2]))
             owners[node.name] = Owner(match[1], name, "canvas", bool(marks), [upload])
     # One id under two names is no Canvas id, but a date or the like in people's own file names.
+    # A text or link entry has no attachment id, and so no order and no say in this.
     names = collections.Counter(
         id for id, _ in {(o.id, o.name) for o in owners.values() if o.uploads[0].order}
     )

@@ -39,19 +39,19 @@ class Book:
         names = {kata.name for kata in katas}
         try:
             with self._open() as book:
-                notebooks = {a.name: {n.name for n in a.notebooks} for a in book.assignments}
                 worth = {
-                    (a.name, n.name): n.max_score for a in book.assignments for n in a.notebooks
+                    a.name: {n.name: n.max_score for n in a.notebooks} for a in book.assignments
                 }
         except DatabaseError as error:
             raise KataError(f"{path} is not an nbgrader gradebook: {error.orig}") from None
-        fitting = [name for name, own in notebooks.items() if names & own]
+        fitting = [name for name, own in worth.items() if names & own.keys()]
         if not assignment and len(fitting) != 1:
             raise KataError(f"Say which assignment of {path} this is, with --assignment NAME.")
         self.assignment = assignment or fitting[0]
-        if (own := notebooks.get(self.assignment)) and names - own:
+        own = worth.get(self.assignment, {})
+        if own and (lacking := names - own.keys()):
             raise KataError(
-                f"{self.assignment} in {path} has no notebook {min(names - own)}. "
+                f"{self.assignment} in {path} has no notebook {min(lacking)}. "
                 f"Choose its katas with --ex: it has {', '.join(sorted(own))}."
             )
         self.notices = [
@@ -59,7 +59,7 @@ class Book:
             "The gradebook's scores follow nbgrader, and the files here follow POINTS."
             for kata in katas
             for ours in [sum(kata.points.values())]
-            if (theirs := worth.get((self.assignment, kata.name), ours)) != ours
+            if (theirs := own.get(kata.name, ours)) != ours
         ]
 
     def write(self, students: Iterable[Student], backups: Path) -> int:

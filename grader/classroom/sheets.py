@@ -180,11 +180,13 @@ def fill(sheet: Sheet, students: Iterable[Student]) -> tuple[bytes, int, list[st
             absent.append(f"{_shown(row[sheet.lms == 'moodle'])} ({sheet.own_id(row)})")
         elif len(claimed) > 1:
             notices.append(f"{' and '.join(who for who, _ in claimed)} match the same row.")
-        elif claimed[0][1] is not None and row[sheet.column].strip().upper() != "EX":  # excused
+        else:
             [(who, grade)], old = claimed, row[sheet.column].strip()
-            if grade and NUMBER.fullmatch(old) and _value(grade) < _value(old):
+            if grade is None or old.upper() == "EX":  # held back, or excused
+                continue
+            if NUMBER.fullmatch(old) and _value(grade) < _value(old):
                 lowered.append(f"{who}, from {old} to {grade}")
-            row[sheet.column], filled = claimed[0][1], filled + 1
+            row[sheet.column], filled = grade, filled + 1
     if lowered:
         notices.append(f"The upload lowers marks that the gradebook had: {'; '.join(lowered)}")
     if strangers:

@@ -16,8 +16,7 @@ def verify(choices: list[str], seeds: int) -> int:
         for kata in course.select(choices or ["all"]):
             faults: list[str] = []
             try:
-                for reason in checks.faults(Grader(course, runner, Store()), kata, seeds):
-                    faults += [reason] * (reason not in faults)
+                faults += checks.faults(Grader(course, runner, Store()), kata, seeds)
             except GraderFault as fault:
                 faults.append(str(fault))
             counts = f"{len(kata.catalogue.mistake)} mistakes, {len(kata.catalogue.right)} right"

@@ -33,6 +33,7 @@ class Statement:
     line: int  # within its cell
     binds: set[str]
     uses: set[str]
+    is_import: bool = False
     is_unwritten: bool = False
     amends: bool = False  # as in `Layer.forward = ...`, which adds to an earlier definition
 
@@ -50,7 +51,8 @@ def read_notebook(content: bytes, kata: Kata) -> bytes:
 def assemble(cells: list[str], kata: Kata) -> tuple[str, list[int]]:
     """The file, and for each of its lines the line's number within its cell."""
     # The stub comes first, so that deleting a supplied cell does no harm.
-    statements = [s for cell in [kata.stub, *cells] for s in _statements(cell, kata)]
+    stub = _statements(kata.stub, kata)
+    statements = stub + [s for cell in cells for s in _statements(cell, kata)]
     defined: dict[str, list[Statement]] = {}
     for statement in statements:
         for name in statement.binds:
@@ -61,7 +63,8 @@ def assemble(cells: list[str], kata: Kata) -> tuple[str, list[int]]:
 
     ordered: dict[Statement, None] = dict.fromkeys(defined.get("*", []))
     seen: set[Statement] = set()
-    wanted = [*kata.points, *_supplied(kata)]
+    # Tests and later katas may use a name of the stub's that no task does.
+    wanted = [*kata.points, *(name for s in stub if not s.is_import for name in sorted(s.binds))]
     waiting = [(s, False) for name in reversed(wanted) for s in defined.get(name, [])[::-1]]
     while waiting:  # depth first, so that each statement follows those it needs
         statement, ready = waiting.pop()
@@ -74,13 +77,6 @@ def assemble(cells: list[str], kata: Kata) -> tuple[str, list[int]]:
 
     lines = [(s.line + i, text) for s in ordered for i, text in enumerate(s.text.split("\n"))]
     return "".join(f"{text}\n" for _, text in lines), [number for number, _ in lines]
-
-
-def _supplied(kata: Kata) -> list[str]:
-    """The stub's own names. Tests and later katas may use one that no task does."""
-    stub = parse(kata.stub.encode())
-    own = (node for node in stub.tree.body if not _imports(node))
-    return [name for node in own for s in _definitions(node, stub) for name in sorted(s.binds)]
 
 
 def _statements(cell: str, kata: Kata) -> list[Statement]:
@@ -109,9 +105,8 @@ def _imports(node: ast.stmt) -> list[Statement]:
         text = ast.unparse(single)
         if is_submodule := "." in alias.name and not alias.asname:
             text = f"try: {text}\nexcept ImportError: import {name}"
-        found.append(
-            Statement(text, node.lineno, {name}, set(), amends=is_submodule or name == "*")
-        )
+        amends = is_submodule or name == "*"
+        found.append(Statement(text, node.lineno, {name}, set(), is_import=True, amends=amends))
     return found
 
 

@@ -53,8 +53,8 @@ def refusing(families: Iterable[str]) -> Iterator[None]:
                     m.setattr(function, "__kwdefaults__", {"_refuse": refuse})
                     continue
                 if not hasattr(torch.ops.aten, name.partition(".")[0]):
-                    families = ", ".join(FAMILIES)
-                    raise ValueError(f"refuse({name!r}) names no operator, nor one of {families}")
+                    known = ", ".join(FAMILIES)
+                    raise ValueError(f"refuse({name!r}) names no operator, nor one of {known}")
                 with warnings.catch_warnings(action="ignore"):  # torch warns of each override
                     for backend in BACKENDS:
                         kernels.impl(name, refuse, backend)
