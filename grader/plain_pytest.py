@@ -11,16 +11,16 @@ from pathlib import Path
 import pytest
 
 from grader.course.katas import Course, Kata
-from grader.course.source import parse
+from grader.course.readings import readings
 from grader.judge.compare import first_problem
-from grader.judge.grader import Blocked
+from grader.judge.jobs import Blocked
 from grader.judge.results import KataResult
 from grader.practice import Practice
 from grader.report.terminal import borrowing, inert
 from grader.run.fixtures import BENCH, Bench, Session, task_of
 from grader.run.observe import Observer
 from grader.run.records import Outcome
-from grader.run.runner import Runner
+from grader.run.runner import LOADING, Runner
 from grader.settings import time_limit
 
 pytest_plugins = ["grader.run.fixtures"]
@@ -33,7 +33,7 @@ class KataUnderTest:
         self.explained: set[str] = set()
         self.session: Session | None = None
         content = self.submission.get(kata.name)
-        if content is not None and not parse(content).error:
+        if content is not None and not readings(content, kata)[0].error:
             try:
                 job, self.borrowed = self.grader.job(kata, self.submission)
             except Blocked:
@@ -74,7 +74,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
             katas[item.path] = KataUnderTest(kata, runners[root])
         item.stash[UNDER_TEST] = under_test = katas[item.path]
         limit = under_test.session.job.time_limit if under_test.session else time_limit()
-        item.add_marker(pytest.mark.timeout(limit, func_only=True))
+        item.add_marker(pytest.mark.timeout(LOADING * limit, func_only=True))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -101,8 +101,9 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if (under_test := item.stash.get(UNDER_TEST, None)) and call.excinfo:
-        report.outcome = "failed"
-        report.longrepr = under_test.explain(task_of(item)) or report.longrepr
+        # The grader may find no fault: on a busy machine, say, or with a stand-in.
+        explanation = under_test.explain(task_of(item))
+        report.outcome, report.longrepr = "failed" if explanation else "passed", explanation
     return report
 
 

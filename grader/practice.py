@@ -1,5 +1,6 @@
 """`kata test`, the same whether it runs in the warm process or cold."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -68,4 +69,5 @@ class Practice:
 
 def remember(kata: Kata, submission: Submission, result: KataResult) -> None:
     tasks = {task.name: str(task.status) for task in result.tasks}
-    Progress(kata.root).record(kata, submission, result.status, tasks)
+    with contextlib.suppress(OSError):  # a read-only workspace still gets its verdict
+        Progress(kata.root).record(kata, submission, result.status, tasks)

@@ -12,6 +12,8 @@ INHERITED = """
     LD_LIBRARY_PATH DYLD_LIBRARY_PATH OPENBLAS_CORETYPE PYTORCH_ENABLE_MPS_FALLBACK KATA_GPU
     CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER HIP_VISIBLE_DEVICES HSA_OVERRIDE_GFX_VERSION
 """
+# torch.compile needs a compiler, and a plot a window. A confined worker can have neither.
+FOR_SUBMITTED_CODE = {"TORCHDYNAMO_DISABLE": "1", "MPLBACKEND": "agg"}
 
 
 def _on(name: str) -> bool:
@@ -52,4 +54,5 @@ def idle_limit() -> float:
 def worker_environment() -> dict[str, str]:
     environment = {name: os.environ[name] for name in INHERITED.split() if name in os.environ}
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    return environment | threads | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
+    fixed = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0", **FOR_SUBMITTED_CODE}
+    return environment | threads | fixed

@@ -44,7 +44,7 @@ def make_handout(course: Course, katas: list[Kata], earlier_given: bool) -> File
     files = program_files()
     demos = [path for path in course.root.glob("demos/*.py") if not path.name.startswith("demo_")]
     own = [path for kata in included for path in (kata.test_file, kata.demo_file) if path.exists()]
-    for path in *course.helpers, *demos, *own:
+    for path in *(path for kata in included for path in kata.helpers), *demos, *own:
         files[path.relative_to(course.root).as_posix()] = path.read_bytes()
     with Runner(course.root) as runner:
         for kata in included:

@@ -8,6 +8,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from grader.classroom.collect import Work
 from grader.course.katas import Course, Kata
 from grader.errors import GraderFault, KataError
@@ -39,26 +41,33 @@ def mark(grader: Grader, kata: Kata, work: Work) -> KataResult:
     if kata.name in work.problems:
         return whole_kata(kata, "missing", *work.problems[kata.name])
     try:
-        return grader.grade(kata, work.submission)
+        result = grader.grade(kata, work.submission)
     except Exception as error:  # a bug of ours must cost nobody a mark, nor stop the rest
         return whole_kata(kata, "grader_error", "grader_error", f"The grader failed: {error!r}")
+    if result.status != "passed":
+        result.held = result.held or work.doubts.get(kata.name, "")
+    return result
 
 
 def mark_student(exam: Exam, work: Work, earlier: Marks) -> Marks:
     """Grade the katas whose `earlier` marks no longer hold."""
     grader, marks = _grader(exam), {}
     for kata in map(grader.course.katas.__getitem__, exam.katas):
-        parts = exam.confined, work.problems.get(kata.name), kata.name in work.submission
-        version = digest(grader.version(kata, work.submission), repr((parts, kata.catalogue)))
-        old_version, old = earlier.get(kata.name, ("", None))
-        reusable = old and old_version == version and not _may_be_bad_luck(old)
-        marks[kata.name] = version, old if old and reusable else mark(grader, kata, work)
+        found = work.problems.get(kata.name), work.doubts.get(kata.name)
+        sealed = grader.course.has_private_tests
+        inputs = grader.version(kata, work.submission)
+        inputs += repr((exam.confined, sealed, found, kata.catalogue))
+        version, result = earlier.get(kata.name, ("", None))
+        # The digest covers the result too, so one that was damaged on the disk is not kept.
+        if not result or version != _version(inputs, result) or result.held or result.score is None:
+            result = mark(grader, kata, work)
+        marks[kata.name] = _version(inputs, result), result
     return marks
 
 
-def _may_be_bad_luck(result: KataResult) -> bool:
-    causes = "grader_error", "stalled", "missing_import"
-    return any(task.cause in causes for task in result.tasks)
+def _version(inputs: str, result: KataResult) -> str:
+    as_read = msgspec.json.decode(msgspec.json.encode(result), type=KataResult)  # 0 becomes 0.0
+    return digest(inputs, repr(as_read))
 
 
 _desks: dict[tuple[int, Exam], tuple[Grader, tempfile.TemporaryDirectory[str]]] = {}

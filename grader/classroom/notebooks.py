@@ -16,8 +16,8 @@ SETUP = """\
 # Run this cell first. It needs {bundle} in the same folder as this notebook.
 import importlib.util, subprocess, sys, tempfile, zipfile
 
-if not all(map(importlib.util.find_spec, ["torch", "numpy", "pytest_timeout", "msgspec"])):
-    packages = ["torch", "numpy", "pytest", "pytest-timeout", "msgspec"]
+packages = ["torch", "numpy", "pytest", "msgspec", "psutil", "nbformat"]
+if not all(map(importlib.util.find_spec, packages)):
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *packages], check=True)
 if "grader" not in sys.modules:
     unpacked = tempfile.TemporaryDirectory()

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from grader.report.terminal import borrowing, inert, points
+from grader.report.terminal import borrowing, inert, points, standing_in
 
 
 def number(value: float | None) -> str:
@@ -26,6 +26,7 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.filters |= {"points": points, "number": number, "borrowing": borrowing}
+TEMPLATES.filters["standing_in"] = standing_in
 TEMPLATES.filters["words"] = lambda status: status.replace("_", " ")
 
 

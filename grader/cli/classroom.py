@@ -105,8 +105,7 @@ def grade(
         keys = None if scheduler else Path(shared)
         exam = Exam(files, tuple(names), seed, not unconfined, time_limit(), grader_digest(), keys)
         batch = Batch(course, exam, ledger, folder)
-        with dask_pool(scheduler, exam) if scheduler else local_pool(width) as (pool, width):
-            batch.run(owners, pool, width)
+        batch.run(owners, lambda: dask_pool(scheduler, exam) if scheduler else local_pool(width))
 
     notices = [f"These belong to no student: {', '.join(strays[:10])}"] if strays else []
     written = [f"{out / 'report.html'}: start here", f"{out / 'grades.csv'}, and results.json"]

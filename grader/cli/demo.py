@@ -15,7 +15,7 @@ from grader.course.katas import Course, Kata
 from grader.course.source import parse
 from grader.errors import KataError, needs_extra
 from grader.files import write_atomically
-from grader.judge.grader import Blocked
+from grader.judge.jobs import Blocked
 from grader.judge.keys import PRACTICE_SEED, reference_job
 from grader.judge.slips import explain_failure
 from grader.practice import Practice
@@ -88,7 +88,9 @@ def _perform(kata: Kata, job: Job, terminal: Terminal, whose: str, options: dict
     print(terminal.paint(f"{kata.id} {kata.title}", "1") + f", computed by {whose}\n")
     torch.manual_seed(0)
     try:
-        exercise = loader.load(job.sources)  # first, since a demo may import earlier katas
+        exercise = loader.load(
+            job.sources, job.stand_ins, job.imported
+        )  # first, since a demo may import earlier katas
         importlib.import_module(f"demos.{kata.demo_file.stem}").demo(exercise, figure, **options)
     except KataError:
         raise

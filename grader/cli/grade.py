@@ -48,7 +48,7 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
         for kata in katas:
             results.append(result := grader.grade(kata, submission))
             if not folder:
-                with contextlib.suppress(OSError, KataError):  # a grade never depends on progress
+                with contextlib.suppress(KataError):  # a grade never depends on progress
                     remember(kata, submission, result)
             if not json:
                 brief = result.status == "not_started" and len(katas) > FEW

@@ -2,8 +2,9 @@
 
 import ast
 import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,8 @@ from grader.course.stubs import make_stub
 from grader.errors import GraderFault, KataError
 from grader.location import PACKAGE, find_workspace
 
-Submission = dict[str, bytes]  # a kata's name -> the file handed in for it
+Submission = dict[str, bytes]  # a kata's name -> its file. The learner's own modules go by theirs
+IMPORT = re.compile(rb"\b(?:from|import)\s(?:\\\r?\n|\([^()]*|[^\n(])*")
 ASSIGNMENT = "recorded/assignment.json"
 
 
@@ -118,6 +120,30 @@ class Kata:
         tests = (node for node in nodes if isinstance(node, ast.FunctionDef))
         return any(arg.arg == "device" for test in tests for arg in test.args.args)
 
+    @cached_property
+    def helpers(self) -> list[Path]:
+        """The modules in tests/ that this kata's tests import, directly or not."""
+        found = list(self.test_files)
+        folders = [self.root / "tests", *[self.root / "tests" / "private"] * self.private]
+        for path in found:
+            names = sorted(parse(path.read_bytes()).imported_modules)
+            modules = (folder / f"{name}.py" for name in names for folder in folders)
+            found += [module for module in modules if module.is_file() and module not in found]
+        return found[len(self.test_files) :]
+
+    @cached_property
+    def imported(self) -> dict[str, str]:
+        """The names that the tests may take from the stub's imports, and the kata of each."""
+        tests = "".join(self._parsed(path).text for path in (*self.test_files, *self.helpers))
+        used = set(re.findall(r"\bex\.(\w+)", tests))
+        imports = (n for n in parse(self.stub.encode()).imports if isinstance(n, ast.ImportFrom))
+        return {
+            alias.name: node.module
+            for node in imports
+            for alias in node.names
+            if node.level and node.module and alias.name in used
+        }
+
     def _constant(self, name: str, kind: Any) -> Any:
         try:
             return msgspec.convert(self.tests.constant(name), kind)
@@ -142,7 +168,10 @@ class Course:
         names = sorted(path.stem.removeprefix("test_") for path in root.glob("tests/test_ex*.py"))
         self.katas = {n: Kata(root, n, private) for n in names if KATA_NAME.fullmatch(n)}
         for path in root.glob("tests/private/[!._]*.py") if private else ():
-            if path.name not in {kata.test_file.name for kata in self.katas.values()}:
+            has_tests = path.name.startswith("test") or b"def test_" in path.read_bytes()
+            if (root / "tests" / path.name).exists() and not has_tests:
+                raise KataError(f"tests/ and tests/private/ both have a {path.name}. Rename one.")
+            if has_tests and path.name not in {k.test_file.name for k in self.katas.values()}:
                 raise KataError(
                     f"tests/private/{path.name} would never run. "
                     "Give it the same name as the kata's file in tests/."
@@ -162,11 +191,9 @@ class Course:
             return cls.bundled()
         raise KataError("There are no katas here. Go to their folder, or make one: kata init DIR")
 
-    @property
-    def helpers(self) -> list[Path]:
-        """Modules in tests/ that several katas' tests share."""
-        modules = sorted(self.root.glob("tests/*.py"))
-        return [path for path in modules if not path.name.startswith(("test_", "conftest"))]
+    @cached_property
+    def has_private_tests(self) -> bool:
+        return any(len(kata.test_files) > 1 for kata in self.katas.values())
 
     def assignment(self) -> list[Kata]:
         """The katas that count: in a handout, not those that are only there to build on."""
@@ -215,14 +242,38 @@ class Course:
         return [self.katas[name] for name in sorted(found - {kata.name})]
 
     def read_submission(self, folder: Path) -> Submission:
-        submission = {}
-        for path in sorted(folder.iterdir(), key=lambda path: path.name.islower()):
-            name = path.stem.lower()
-            if name in self.katas and path.suffix.lower() == ".py" and path.is_file():
-                with path.open("rb") as file:
-                    submission[name] = file.read(MAX_BYTES + 1)
-        return submission
+        def read(path: Path) -> bytes:
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES + 1)
+
+        paths = sorted(folder.iterdir(), key=lambda path: path.name.islower())
+        paths = [path for path in paths if path.suffix.lower() == ".py" and path.is_file()]
+        work = {p.stem.lower(): read(p) for p in paths if p.stem.lower() in self.katas}
+        return with_modules(work, {path.stem: partial(read, path) for path in paths})
 
     def exercises(self) -> Submission:
         folder = self.root / "exercises"
         return self.read_submission(folder) if folder.is_dir() else {}
+
+
+def number_in(file_name: str) -> int | None:
+    """The kata's number in a name such as `Copy of EX 03 (1).ipynb`."""
+    found = re.search(r"(?<![a-z])ex[ _-]?(\d{1,4})(?!\d)", file_name.lower())
+    return int(found[1]) if found else None
+
+
+def with_modules(work: Submission, others: Mapping[str, Callable[[], bytes]]) -> Submission:
+    """With those of the learner's other files that it may import, directly or not."""
+    work, contents = dict(work), list(work.values())
+    for content in contents:
+        for name in mentioned(content, others.keys() - work.keys()):
+            work[name] = others[name]()
+            contents.append(work[name])
+    return work
+
+
+def mentioned(content: bytes, names: Iterable[str]) -> list[str]:
+    """The modules that it may import. This errs towards too many, and needs no parsing."""
+    found = [name for name in sorted(names) if name.isidentifier() and name.encode() in content]
+    imports = b" ".join(IMPORT.findall(content)) if found else b""
+    return [name for name in found if name.encode() in re.split(rb"[\s.,;()]+", imports)]

@@ -1,5 +1,6 @@
 """What a learner has done so far. It steers `list`, `hint` and `test`, and never a grade."""
 
+import contextlib
 from pathlib import Path
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from grader.course.katas import Kata, Submission
 from grader.course.source import parse
 from grader.errors import KataError
-from grader.files import back_up, digest, write_atomically
+from grader.files import digest, retire, write_atomically
 
 FORMAT = 1
 
@@ -64,7 +65,8 @@ class Progress:
         saved = self._load()
         hints = saved.katas.setdefault(kata.name, Entry()).hints
         hints[task] = min(max(hints.get(task, 0), 0) + 1, len(kata.hints[task]))
-        self._save(saved)
+        with contextlib.suppress(OSError):  # in a read-only workspace, it stays the first
+            self._save(saved)
         return hints[task]
 
     def _load(self) -> Saved:
@@ -76,8 +78,8 @@ class Progress:
         except (FileNotFoundError, NotADirectoryError):
             return Saved(FORMAT)
         except (ValueError, RecursionError):
-            back_up(self._path, self._path.parent / "backups")
-            self._path.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                retire(self._path, self._path.parent / "backups")
             return Saved(FORMAT)
 
     def _save(self, saved: Saved) -> None:

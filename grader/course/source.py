@@ -2,47 +2,83 @@
 
 import ast
 import functools
-import importlib.util
+import io
 import re
+import tokenize
 import warnings
+from typing import NamedTuple
 
 MAX_BYTES = 500_000
 KATA_NAME = re.compile(r"ex\d\d+_\w+")
 Definition = ast.FunctionDef | ast.ClassDef
 
 
+NOT_UTF8 = "the file is not UTF-8 text; save it again as UTF-8"
+
+
+class Place(NamedTuple):
+    """A line as its author saw it."""
+
+    cell: str  # such as "cell 4", or nothing in a file
+    line: int
+    text: str
+    error: str = ""  # why its cell does not parse
+
+
 class Source:
     """A parsed file. If it cannot be parsed, `error` says why and the tree is empty."""
 
-    def __init__(self, content: bytes) -> None:
-        self.text = ""
+    def __init__(
+        self, content: bytes, places: list[Place] | None = None, alone: bool = False
+    ) -> None:
+        """`places` says where each line is from. A cell, read `alone`, only has to parse."""
+        self.text, self.places = "", places
         self.tree = ast.Module([], [])
         self.error: SyntaxError | None = None
         try:
-            self._parse(content)
+            self._parse(content, alone)
         except SyntaxError as error:
             self.error = error
         except (RecursionError, MemoryError):
             self.error = SyntaxError("the code is nested too deeply")
         self.lines = self.text.split("\n")
 
-    def _parse(self, content: bytes) -> None:
+    def _parse(self, content: bytes, alone: bool) -> None:
         if len(content) > MAX_BYTES:
             raise SyntaxError(f"the file is over the limit of {MAX_BYTES // 1000} kB")
         try:
-            self.text = importlib.util.decode_source(content)
+            # Python's own rule for the encoding, but a stray byte in a comment does no harm.
+            start = io.BytesIO(content[:1000].decode(errors="replace").encode())
+            encoding = "utf-8" if alone else tokenize.detect_encoding(start.readline)[0]
+            self.text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
         except (SyntaxError, ValueError, LookupError):
-            raise SyntaxError("the file is not UTF-8 text; save it again as UTF-8") from None
+            raise SyntaxError(NOT_UTF8) from None
         if re.search("[\0\ud800-\udfff]", self.text):
             self.text = ""
-            raise SyntaxError("the file is not UTF-8 text; save it again as UTF-8")
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(self.text)
-            compile(tree, "", "exec")  # finds what parsing does not, such as a stray `return`
+            raise SyntaxError(NOT_UTF8)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(self.text)
+                if not alone:  # this finds what parsing does not, such as a stray `return`
+                    compile(tree, "", "exec")
+        except SyntaxError as error:
+            if re.search("(?m)^[^#\n]*\ufffd", self.text):
+                error.msg = NOT_UTF8
+            raise
         self.tree = tree
 
+    def place(self, number: int) -> Place:
+        if not 0 < number <= len(self.places or self.lines):
+            return Place("", number, "")
+        return self.places[number - 1] if self.places else Place("", number, self.lines[number - 1])
+
     def line(self, number: int) -> str:
-        return self.lines[number - 1].strip() if 0 < number <= len(self.lines) else ""
+        return self.place(number).text.strip()
+
+    def where(self, number: int, file: str = "") -> str:
+        """Such as `cell 4, line 2`, `ex03_softmax.py:41` or, with no file, `line 41`."""
+        cell, line, *_ = self.place(number)
+        return f"{cell}, line {line}" if cell else f"{file}:{line}" if file else f"line {line}"
 
     def find(self, path: str) -> Definition | None:
         """The definition of a name such as `attention` or `LayerNorm.forward`."""
@@ -82,10 +118,43 @@ class Source:
         return {node.id for node in nodes if isinstance(node, ast.Name)}
 
     @functools.cached_property
+    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+        return [n for n in ast.walk(self.tree) if isinstance(n, ast.Import | ast.ImportFrom)]
+
+    @functools.cached_property
+    def imported_modules(self) -> set[str]:
+        """Top-level names, such as `torch` or `ex03_softmax`, however the import is spelt."""
+        paths = []
+        for node in self.imports:
+            start = f"{node.module or 'exercises'}." if isinstance(node, ast.ImportFrom) else ""
+            paths += [start + alias.name for alias in node.names]
+        return {path.removeprefix("exercises.").partition(".")[0] for path in paths}
+
+    @property
     def imported_katas(self) -> set[str]:
-        """Names such as `ex03_softmax`, however the import is spelt."""
-        imports = (n for n in ast.walk(self.tree) if isinstance(n, ast.Import | ast.ImportFrom))
-        return {name for node in imports for name in KATA_NAME.findall(ast.unparse(node))}
+        return set(filter(KATA_NAME.fullmatch, self.imported_modules))
+
+    @functools.cached_property
+    def identifiers(self) -> set[str]:
+        """Every name, attribute and part of an import's path."""
+        fields = (getattr(n, f, None) for n in ast.walk(self.tree) for f in ("id", "attr"))
+        imports = re.findall(r"\w+", " ".join(map(ast.unparse, self.imports)))
+        return {*filter(None, fields), *imports}
+
+    def taken_from(self, module: str) -> set[str]:
+        """The names that this file may take from a module."""
+        if module not in self.imported_modules:
+            return set()
+        froms = (node for node in self.imports if isinstance(node, ast.ImportFrom))
+        names = {a.name for n in froms if (n.module or "").endswith(module) for a in n.names}
+        nodes = list(ast.walk(self.tree))
+        if "*" in names:
+            bound = {n.arg for n in nodes if isinstance(n, ast.arg)}
+            bound |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
+            return {n.id for n in nodes if isinstance(n, ast.Name)} - bound
+        own = {a.asname or module for n in self.imports for a in n.names if a.name.endswith(module)}
+        taken = (n for n in nodes if isinstance(n, ast.Attribute))
+        return names | {n.attr for n in taken if ast.unparse(n.value).rpartition(".")[2] in own}
 
     def constant(self, name: str) -> object:
         for node in self.tree.body:
@@ -94,9 +163,9 @@ class Source:
         return None
 
 
-@functools.lru_cache(maxsize=256)
-def parse(content: bytes) -> Source:
-    return Source(content)
+@functools.lru_cache(maxsize=512)
+def parse(content: bytes, alone: bool = False) -> Source:
+    return Source(content, alone=alone)
 
 
 def _is_docstring(node: ast.stmt) -> bool:

@@ -47,3 +47,30 @@ def _without_telling_imports(stub: str) -> str:
             kept = [ast.unparse(node) + "\n"] if node.names else []
             lines[node.lineno - 1 : node.end_lineno] = kept
     return "".join(lines)
+
+
+@functools.lru_cache(maxsize=256)
+def only_task(solution: str, task: str, tasks: tuple[str, ...]) -> str:
+    """The solution with one task and what it uses, but no other task. Lines keep their numbers."""
+    statements = ast.parse(solution).body
+    kept: set[ast.stmt] = set()
+    wanted = [task]
+    for name in wanted:
+        for node in statements:
+            if node not in kept and name in _bound(node):
+                kept.add(node)
+                used = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+                wanted += used - {*tasks, *wanted}
+    lines = [""] * (solution.count("\n") + 1)
+    for node in kept:
+        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+        lines[first : node.end_lineno] = solution.split("\n")[first : node.end_lineno]
+    return "\n".join(lines)
+
+
+def _bound(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}

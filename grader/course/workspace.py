@@ -45,7 +45,8 @@ def write_stubs(course: Course) -> Iterator[str]:
 def packed(course: Course, katas: list[Kata]) -> dict[str, bytes]:
     """All that it takes to grade these katas, by path."""
     own = [file for k in katas for file in (k.solution_file, k.catalogue_file, *k.test_files)]
-    paths = [*filter(Path.exists, own), *course.helpers, *course.root.glob("recorded/*")]
+    helpers = [path for kata in katas for path in kata.helpers]
+    paths = [*filter(Path.exists, own), *helpers, *course.root.glob("recorded/*")]
     return {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths}
 
 

@@ -12,6 +12,7 @@ from grader.judge.results import Status
 from grader.judge.sealing import Seal
 from grader.judge.slips import explain_failure, quote
 from grader.run.records import MAX_PRINTED, Failure, Made, Run
+from grader.run.runner import ACCIDENTS
 
 
 @dataclass
@@ -41,7 +42,11 @@ class Doctor:
         accidents = (t for t, p in failing.items() if isinstance(p, Failure) and _is_accident(p))
         test = next(accidents, next(iter(failing)))
         problem = failing[test]
-        if isinstance(problem, Failure) and (problem.kind != "error" or problem.loading):
+        if isinstance(problem, Failure) and (
+            problem.kind != "error"
+            or problem.loading
+            or self.source.place(problem.outer_line).error
+        ):
             return self._failure(test, problem)
 
         returns_none = isinstance(problem, Mismatch) and _returns_none(problem)
@@ -67,7 +72,8 @@ class Doctor:
             failure, self.source, self.kata, self.time_limit, flooded
         )
         if cause == "exception" and (task := self._misused(failure)):
-            lead = f"Check what line {failure.caller_line} gives to {task}, which passes alone."
+            caller = self.source.where(failure.caller_line)
+            lead = f"Check what {caller} gives to {task}, which passes alone."
             text = f"{lead}\n{text}"
         return Diagnosis(status, cause, text, test)
 
@@ -91,7 +97,9 @@ class Doctor:
     def _mismatch(self, test: str, problem: Mismatch, trace: bool) -> tuple[str, str]:
         expected = problem.expected
         definition = self.source.find(expected.function)
-        where = f" ({self.kata}.py:{definition.lineno})" if definition else ""
+        where = (
+            f" ({self.source.where(definition.lineno, f'{self.kata}.py')})" if definition else ""
+        )
 
         def made() -> list[Made]:
             found = self.trace(test) if trace else []
@@ -106,7 +114,9 @@ class Doctor:
         if expected.role == "fact":
             return "fact", expected.label
         if expected.role == "cost" and (excess := problem.actual.excess):
-            blame = f"line {excess.line}, which makes a tensor of shape {excess.shape}"
+            blame = (
+                f"{self.source.where(excess.line)}, which makes a tensor of shape {excess.shape}"
+            )
             text = (
                 f"{expected.label} It is {excess.times:.2f} times the limit, mostly from {blame}."
             )
@@ -130,13 +140,15 @@ class Doctor:
         traceable = problem.kind in ("shape", "finite", "values") and expected.role == "value"
         if trace and traceable and not pattern.conclusive:
             named = steps.during_call(self.key.steps[test].steps, problem.index)
-            if named and (found := steps.find_divergence(named, made(), expected)):
+            if named and (
+                found := steps.find_divergence(named, made(), expected, self.source.where)
+            ):
                 return "step", f"{found.text}{show([found.line])}\n{pattern.text}"
         return problem.kind, pattern.text
 
 
 def _is_accident(failure: Failure) -> bool:
-    return failure.kind in ("timeout", "died", "exit", "input")
+    return failure.kind in (*ACCIDENTS, "input")
 
 
 def _returns_none(problem: Mismatch) -> bool:

@@ -1,32 +1,32 @@
 """From a submission to a scored result, one kata at a time."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import msgspec
+from msgspec.structs import replace
 
 from grader import settings
-from grader.course.katas import Course, Kata, Submission
-from grader.course.source import Source, parse
+from grader.course.katas import Course, Kata, Submission, mentioned
+from grader.course.readings import is_started, readings
+from grader.course.source import Source
 from grader.errors import GraderFault
 from grader.files import digest
-from grader.judge.compare import Problem, first_problem
+from grader.judge.attempts import Attempt, Attempts, standing, unfinished
 from grader.judge.diagnose import Doctor
+from grader.judge.doubts import doubt, doubt_about_syntax
+from grader.judge.jobs import Blocked, Code, Standing, Way, gather_code
 from grader.judge.keys import PRACTICE_SEED, Key, LiveKey, RecordedKey
 from grader.judge.results import KataResult, Status, TaskResult, totals
 from grader.judge.sealing import Seal
 from grader.judge.slips import explain_syntax
 from grader.judge.store import Store
-from grader.run.records import Failure, Job, Made, Run
+from grader.run.records import Job, Made
 from grader.run.runner import Runner
 
 GPU_START = 30.0  # extra seconds, since a GPU's first use is slow
 # A kata takes the first of these that any task has.
 GRAVEST: tuple[Status, ...] = ("grader_error", "timeout", "crashed", "failed", "blocked")
-
-
-class Blocked(Exception):
-    """A prerequisite is not right, and there is no reference to stand in for it."""
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Grader:
 
     def __post_init__(self) -> None:
         self._keys: dict[str, Key] = {}
+        self._standings: dict[str, Standing] = {}  # within one grade
 
     def key(self, kata: Kata) -> Key:
         if kata.name not in self._keys:
@@ -53,12 +54,13 @@ class Grader:
 
     def grade(self, kata: Kata, submission: Submission) -> KataResult:
         try:
-            return self._grade(kata, submission)
+            return _without_running(kata, submission) or self._grade(kata, submission)
         except Blocked as reason:
             return whole_kata(kata, "blocked", "blocked", str(reason))
         except GraderFault as fault:
             return whole_kata(kata, "grader_error", "grader_error", str(fault))
         finally:
+            self._standings.clear()
             self.runner.dismiss()
 
     def job(
@@ -68,118 +70,117 @@ class Grader:
 
         `also` are earlier katas to load although the file does not import them.
         """
-        own = parse(submission[kata.name])
-        sources, borrowed = {kata.name: own}, []
-        for later in reversed(self.course.katas.values()):
-            if later.name not in sources:
-                continue
-            imported = self.course.imported_by(later, sources[later.name])
-            for earlier in [*imported, *also]:
-                if earlier.name in sources:
-                    continue
-                if self._passes(earlier, submission):
-                    sources[earlier.name] = parse(submission[earlier.name])
-                elif not earlier.is_recorded:
-                    sources[earlier.name] = parse(earlier.solution.encode())
-                    borrowed.append(earlier.id)
-                else:
-                    raise Blocked(f"Kata {kata.id} builds on kata {earlier.id}: finish that first.")
-        job = Job(
-            test_files=[str(path) for path in kata.test_files],
-            sources={name: sources[name].text for name in sorted(sources)},
-            seed=self.seed,
-            time_limit=self.time_limit,
-            gpu=self.gpu and kata.uses_device and settings.may_use_gpu(),
-        )
-        job.time_limit += GPU_START * job.gpu
-        return job, sorted(borrowed)
-
-    def _passes(self, kata: Kata, submission: Submission) -> bool:
-        if _without_running(kata, submission):
-            return False
-
-        def run() -> bool:
-            try:
-                job, _ = self.job(kata, submission)
-            except Blocked:
-                return False
-            return not any(self._problems(kata, self.runner.run(job)).values())
-
-        return self.store.get(f"{kata.name}.passes", self.version(kata, submission), bool, run)
+        known = self.store.find(f"{kata.name}.standing", self.version(kata, submission), Standing)
+        code, job = self._prepare(kata, submission, known.way if known else Way(), (), also)
+        self._standings.clear()
+        return job, sorted(earlier.id for earlier in code.borrowed)
 
     def version(self, kata: Kata, submission: Submission) -> str:
         """A digest of everything that the kata's verdict depends on."""
-        parts: list[str | bytes] = [self.key(kata).version, submission.get(kata.name, b"")]
-        imported = self.course.imported_by(kata, parse(submission.get(kata.name, b"")))
-        seen = {kata.name}
-        while imported:
-            if (earlier := imported.pop()).name not in seen:
-                seen.add(earlier.name)
-                content = submission.get(earlier.name, b"")
-                parts += [self.key(earlier).version, content]
-                imported += self.course.imported_by(earlier, parse(content))
-                imported += self.course.prerequisites(earlier)
-        return digest(str(self.time_limit), *parts)
+        names, parts = [kata.name], [str(self.time_limit).encode()]
+        for name in names:
+            content = submission.get(name, b"")
+            parts += [f"{name} {name in submission}".encode(), content]
+            others = mentioned(content, {*self.course.katas, *submission})
+            if (known := self.course.katas.get(name)) and name <= kata.name:
+                parts.append(self.key(known).version.encode())
+                others += [earlier.name for earlier in self.course.prerequisites(known)]
+            names += [other for other in dict.fromkeys(others) if other not in names]
+        return digest(*parts)
 
-    def _problems(self, kata: Kata, run: Run) -> dict[str, Problem | None]:
-        expected = self.key(kata).expected
-        if run.keys() != expected.keys():
-            raise GraderFault(f"The tests of kata {kata.id} do not match its answer key.")
-        return {test: first_problem(outcome, run[test]) for test, outcome in expected.items()}
+    def _prepare(
+        self,
+        kata: Kata,
+        submission: Submission,
+        way: Way,
+        mend: Sequence[str],
+        also: Sequence[Kata] = (),
+    ) -> tuple[Code, Job]:
+        earlier = functools.partial(self._standing, submission=submission)
+        code = gather_code(self.course, kata, submission, way, earlier, mend, also)
+        gpu = self.gpu and kata.uses_device and settings.may_use_gpu()
+        return code, Job(
+            test_files=[str(path) for path in kata.test_files],
+            sources=code.sources,
+            stand_ins=code.stand_ins,
+            imported=kata.imported,
+            may_use_libraries=code.may_use_libraries,
+            seed=self.seed,
+            time_limit=self.time_limit + GPU_START * gpu,
+            gpu=gpu,
+        )
+
+    def _standing(self, kata: Kata, submission: Submission) -> Standing:
+        """How an earlier kata does."""
+        if kata.name not in self._standings:
+            slot, version = f"{kata.name}.standing", self.version(kata, submission)
+            unusable = Standing(Way(), list(kata.points), loads=False)
+            if _without_running(kata, submission):
+                self._standings[kata.name] = unusable
+            elif known := self.store.find(slot, version, Standing):
+                self._standings[kata.name] = known
+            else:
+                try:
+                    self._attempts(kata, submission)
+                except Blocked:
+                    self._standings[kata.name] = unusable
+        return self._standings[kata.name]
+
+    def _attempts(self, kata: Kata, submission: Submission) -> tuple[dict[str, Attempt], set[str]]:
+        """The best attempt at each task, and the tasks that the machine disturbed."""
+        prepare = functools.partial(self._prepare, kata, submission)
+        attempts = Attempts(kata, submission, self.key(kata).expected, self.runner, prepare)
+        best = attempts.best()
+        self._standings[kata.name] = found = standing(best)
+        if not doubt(
+            best, attempts.disturbed, lambda _: None
+        ):  # or it could be different next time
+            self.store.put(f"{kata.name}.standing", self.version(kata, submission), found)
+        return best, attempts.disturbed
 
     def _grade(self, kata: Kata, submission: Submission) -> KataResult:
-        if verdict := _without_running(kata, submission):
-            return verdict
-        key, source = self.key(kata), parse(submission[kata.name])
-        job, borrowed = self.job(kata, submission)
-        run = self.runner.run(job)
-        problems = self._problems(kata, run)
-        passed = not any(problems.values())
-        self.store.put(f"{kata.name}.passes", self.version(kata, submission), passed)
-
-        failing = {key.expected[test].task for test, problem in problems.items() if problem}
-        passing = [task for task in kata.points if task not in failing]
-        traced = msgspec.structs.replace(job, trace=True, trusted=passing)
-
-        def trace(test: str) -> list[Made]:
-            return self.runner.run(msgspec.structs.replace(traced, only=[test]))[test].trace
-
-        has_secrets = self.secret and (borrowed or len(kata.test_files) > 1)
-        seal = Seal(source.text, kata.tests.text) if has_secrets else None
-        doctor = Doctor(kata.name, source, key, run, job.time_limit, trace, seal, passing)
+        best, disturbed = self._attempts(kata, submission)
+        passing = [task for task in kata.points if task not in unfinished(best)]
         tasks: list[TaskResult] = []
-        for name in kata.points:
-            own = {test: problems[test] for test in problems if key.expected[test].task == name}
-            tasks.append(_task(kata, name, own, doctor, tasks))
+        for name, attempt in best.items():
+            tasks.append(_task(kata, name, attempt, self._doctor(kata, attempt, passing), tasks))
 
-        result = _kata(kata, tasks)
-        result.borrowed = borrowed
-        outcomes = (run if job.gpu else key.expected).values()
+        result, first = _kata(kata, tasks), next(iter(best.values()))
+        result.borrowed = sorted({k.id for attempt in best.values() for k in attempt.code.borrowed})
+        result.held = doubt(best, disturbed, functools.partial(self._seal, kata))
+        outcomes = (first.run if first.job.gpu else self.key(kata).expected).values()
         result.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
         return result
 
+    def _seal(self, kata: Kata, attempt: Attempt) -> Seal | None:
+        # A worker can reach the private tests of every kata that its nursery has collected.
+        secrets = attempt.code.borrowed or attempt.stood_in or self.course.has_private_tests
+        return Seal(attempt.code.source, kata.tests) if self.secret and secrets else None
+
+    def _doctor(self, kata: Kata, attempt: Attempt, passing: list[str]) -> Doctor:
+        traced = replace(attempt.job, trace=True, trusted=passing)
+
+        def trace(test: str) -> list[Made]:
+            return self.runner.run(replace(traced, only=[test]))[test].trace
+
+        source, limit, seal = attempt.code.source, traced.time_limit, self._seal(kata, attempt)
+        return Doctor(kata.name, source, self.key(kata), attempt.run, limit, trace, seal, passing)
+
 
 def _task(
-    kata: Kata,
-    name: str,
-    problems: dict[str, Problem | None],
-    doctor: Doctor,
-    earlier: list[TaskResult],
+    kata: Kata, name: str, attempt: Attempt, doctor: Doctor, earlier: list[TaskResult]
 ) -> TaskResult:
-    points, source = kata.points[name], doctor.source
-    loads = not any(isinstance(p, Failure) and p.loading for p in problems.values())
-    if loads and source.unwritten_line(name):
+    points, source, problems = kata.points[name], doctor.source, attempt.problems
+    if attempt.loads and source.unwritten_line(name):
         return _not_started(kata, name, source)
 
-    passed = [test for test, problem in problems.items() if not problem]
-    # A submission can fake a yes-or-no fact from inside its worker, but not a seeded number.
-    earned = any(o.array for test in passed for o in doctor.key.expected[test].observations)
-    score = round(points * len(passed) / len(problems), 4) if earned else 0
+    score = round(points * attempt.share, 4)
     result = TaskResult(name=name, status="passed", score=score, max_score=points)
-    result.tests_passed, result.tests = len(passed), len(problems)
+    result.tests_passed, result.tests = list(problems.values()).count(None), len(problems)
+    result.borrowed = attempt.stood_in
     shown = next((test for test in problems if doctor.run[test].printed), next(iter(problems)))
-    if len(passed) < len(problems):
-        used = source.names_used_by(name)
+    if attempt.share < 1:
+        used = source.names_used_by(name) - set(attempt.stood_in)
         failing = [task for task in earlier if task.status != "passed" and task.name in used]
         found = doctor.diagnose(problems, failing[0].name if failing else "")
         result.status, result.cause, result.message = found.status, found.cause, found.message
@@ -198,17 +199,19 @@ def _without_running(kata: Kata, submission: Submission) -> KataResult | None:
     file = f"{kata.name}.py"
     if kata.name not in submission:
         return whole_kata(kata, "missing", "missing_file", f"There is no file {file}.")
-    source = parse(submission[kata.name])
+    source = readings(submission[kata.name], kata)[0]
     if source.error:
-        return whole_kata(kata, "failed", "syntax_error", explain_syntax(source, file))
-    if all(source.unwritten_line(task) for task in kata.points):
+        result = whole_kata(kata, "failed", "syntax_error", explain_syntax(source, file))
+        result.held = doubt_about_syntax(source)
+        return result
+    if not is_started(submission[kata.name], kata):
         return _kata(kata, [_not_started(kata, task, source) for task in kata.points])
     return None
 
 
 def _not_started(kata: Kata, task: str, source: Source) -> TaskResult:
-    message = f"Write {task} in exercises/{kata.name}.py:{source.unwritten_line(task)}"
-    points = kata.points[task]
+    where = source.where(source.unwritten_line(task) or 0, f"exercises/{kata.name}.py")
+    points, message = kata.points[task], f"Write {task} in {where}"
     return TaskResult(
         name=task, status="not_started", max_score=points, message=message, cause="not_started"
     )

@@ -66,6 +66,7 @@ def reference_job(course: Course, kata: Kata, seed: int) -> Job:
     return Job(
         test_files=[str(path) for path in kata.test_files],
         sources={part.name: part.solution for part in [*course.prerequisites(kata), kata]},
+        imported=kata.imported,
         seed=seed,
         time_limit=REFERENCE_TIME_LIMIT,
     )
@@ -132,7 +133,7 @@ class LiveKey:
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, store: Store) -> None:
         self._kata, self._runner, self._store = kata, runner, store
         self._job = reference_job(course, kata, seed)
-        tests = [path.read_bytes() for path in (*kata.test_files, *course.helpers)]
+        tests = [path.read_bytes() for path in (*kata.test_files, *kata.helpers)]
         self.version = digest(grader_digest(), str(seed), *self._job.sources.values(), *tests)
 
     @functools.cached_property

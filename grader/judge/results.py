@@ -25,6 +25,7 @@ class TaskResult(Scored, kw_only=True):
     tests_passed: int = 0
     tests: int = 0
     printed: str = ""
+    borrowed: list[str] = []  # the kata's other tasks for which the reference stood in
 
 
 class KataResult(Scored, kw_only=True):
@@ -36,6 +37,7 @@ class KataResult(Scored, kw_only=True):
     tasks: list[TaskResult]
     borrowed: list[str] = []  # prerequisites for which the reference stood in
     device: str = ""  # the second device, if the tests used one
+    held: str = ""  # why the score may be too low through no fault of the code
 
 
 class Result(Scored, kw_only=True):

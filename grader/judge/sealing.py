@@ -1,28 +1,36 @@
 """Keeping the reference's text from a student whose code ran beside it.
 
-When the reference stands in for a prerequisite, the submission can read it, and could put it in a
-print, an exception or a name. So no string from such a run is passed on, unless it is a fixed
-phrase or a single name from the student's own file or the tests.
+When the reference stands in for a prerequisite or a task, the submission can read it, and could put
+it in a print, an exception or a name. So no string from such a run is passed on, unless it is a
+fixed phrase or a single name from the student's own file or the tests.
 """
 
 import builtins
+import functools
 import re
 
 import msgspec
 
+from grader.course.source import Source
 from grader.judge.slips import MEANINGS, UNKNOWN_NAME
 from grader.run.records import Failure, Observation
 
 PHRASE = re.compile(
     r"|a tensor|a number|None|True|False|\d{1,3} values|b?float\d\d|u?int\d\d?|bool"
     r"|\[(\d{1,6},? ?){0,8}\]|over its limits"
+    r"|linear|softmax|attention|normalisation"
     r"|exit status \d{1,3}|signal SIG[A-Z]{2,6}|input\(\)|breakpoint\(\)"
 )
+ABSENT = re.compile(r"(?:No module named|cannot import name) '(?P<name>[\w.]{1,80})'")
 
 
 class Seal:
-    def __init__(self, *known_texts: str) -> None:
-        self._names = {name for text in known_texts for name in re.findall(r"\w+", text)}
+    def __init__(self, *known: Source) -> None:
+        self._known = known
+
+    @functools.cached_property
+    def _names(self) -> set[str]:
+        return {name for source in self._known for name in re.findall(r"\w+", source.text)}
 
     def _safe(self, text: str) -> bool:
         parts = text.split(".")
@@ -43,6 +51,8 @@ class Seal:
         text = self._keep(failure.text)
         if (unknown := UNKNOWN_NAME.search(failure.text)) and self._safe(unknown["name"]):
             text = unknown[0]
+        if (absent := ABSENT.match(failure.text)) and self._safe(absent["name"]):
+            text = absent[0]
         known = (re.search(pattern, failure.text) for pattern in MEANINGS)
         return msgspec.structs.replace(
             failure,

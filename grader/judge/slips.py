@@ -7,6 +7,7 @@ import unicodedata
 from grader.course.source import Source
 from grader.judge.results import Status
 from grader.run.records import Failure
+from grader.run.runner import LOADING
 
 # An error's text, and what it means. No pattern matches free text: `sealing` relies on that.
 MEANINGS = {
@@ -57,8 +58,8 @@ MEANINGS = {
     r"not compiled with CUDA|Found no NVIDIA driver|not linked with support for": (
         "The code names a device that this machine lacks. Take the device from the input."
     ),
-    r"No module named '(?:exercises|solutions)|from 'exercises'": "A kata can import earlier "
-    "katas and installed packages, and no other files.",
+    r"No module named '(?:exercises|solutions)|from 'exercises'": "A kata can import other "
+    "files in exercises/, and installed packages.",
     r"Permission denied|Operation not permitted|Function not implemented": "Graded code may not "
     "use the network, other processes, or files outside its own folder.",
     r"can't allocate memory|not enough memory": "The code asks for more memory than it may have.",
@@ -69,14 +70,14 @@ UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'(?: is
 def explain_syntax(source: Source, file: str) -> str:
     assert source.error
     number, text = source.error.lineno or 0, source.error.msg
-    line = source.lines[number - 1] if 0 < number <= len(source.lines) else ""
+    line = source.place(number).text
     if code := re.search(r"invalid .*character.*U\+([0-9A-F]{4,6})", text):
         character = chr(int(code[1], 16))
         name = unicodedata.name(character, "control character").lower()
         name = "full-width space" if character == "\u3000" else name
         place = "in the indentation" if character.isspace() and line[:1].isspace() else "here"
         text = f"there is a {name} (U+{code[1]}) {place}; retype it with plain characters"
-    where = f"{file}:{number}" if number else file
+    where = source.where(number, file) if number else file
     evidence = quote(source, file.removesuffix(".py"), number)
     return f"{where} does not load. {type(source.error).__name__}: {text[:300]}.{evidence}"
 
@@ -86,16 +87,20 @@ def explain_failure(
 ) -> tuple[Status, str, str]:
     """The status, the cause's short name, and the message."""
     line = failure.outer_line
-    where = f"{kata}.py:{line}" if line else "Your code"
+    where = source.where(line, f"{kata}.py") if line else "Your code"
+    time_limit *= LOADING if failure.loading else 1
     match failure.kind:
-        case "timeout" if flooded:
+        case "timeout" | "stalled" if flooded:
             return "timeout", "flood", f"{where} kept printing until its {time_limit:g} s ran out."
-        case "timeout" if failure.idle:
+        case "stalled":
             text = f"{where} was still waiting after {time_limit:g} s, and had hardly computed."
             return "timeout", "stalled", f"{text} Does it sleep, or is the machine very busy?"
         case "timeout":
-            text = f"{where} was still running after {time_limit:g} s. Is there an endless loop?"
+            text = f"{where} was still computing after {time_limit:g} s. Is there an endless loop?"
             return "timeout", "timeout", text
+        case "killed":
+            text = f"Its process was killed each time ({failure.text}). Is memory running out?"
+            return "crashed", "killed", text
         case "died" if failure.text.startswith("exit"):
             return "crashed", "died", f"Your code ended its process ({failure.text}): os._exit?"
         case "died" if failure.text == "over its limits":
@@ -111,6 +116,14 @@ def explain_failure(
             return "crashed", "input", text
         case "input":
             return "crashed", "input", f"{where} waits for input(), but tests have no keyboard."
+        case "library":
+            text = (
+                f"{where} has {failure.text or 'a library'} do its work. Write it in plain torch."
+            )
+            return "failed", "built_in", text + quote(source, kata, line)
+        case "error" if reason := source.place(line).error:
+            text = f"{where} does not parse. SyntaxError: {reason}."
+            return "failed", "syntax_error", text + quote(source, kata, line)
         case "refused":
             built_in = f"the built-in {failure.text}".strip()
             text = f"{where} uses {built_in}, which is what this kata has you build."
@@ -131,7 +144,7 @@ def explain_failure(
 def quote(source: Source, kata: str, line: int) -> str:
     """The learner's own line, as evidence."""
     code = source.line(line)
-    return f"\n{kata}.py:{line}: {code[:160]}" if code else ""
+    return f"\n{source.where(line, f'{kata}.py')}: {code[:160]}" if code else ""
 
 
 def _missing(failure: Failure, kata: str) -> str:
@@ -152,7 +165,7 @@ def _nearest(name: str, names: list[str]) -> list[str]:
 
 def _exception(failure: Failure, source: Source, kata: str) -> str:
     line = failure.outer_line
-    where = f"{kata}.py:{line}" if line else "Calling your code"
+    where = source.where(line, f"{kata}.py") if line else "Calling your code"
     text = " ".join(failure.text.split("\n\n")[0].split())[:240]
     raised = f"{failure.type}: {text}" if text else failure.type
     meaning = next((says for seen, says in MEANINGS.items() if re.search(seen, failure.text)), "")

@@ -4,7 +4,7 @@ Steps are recognised by their values, so names, axis order and style make no dif
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +29,12 @@ class _Sighting:
     in_place: bool  # False: the right numbers, wrongly arranged
 
 
-def find_divergence(steps: list[Step], trace: list[Made], result: Observation) -> Divergence | None:
+def find_divergence(
+    steps: list[Step],
+    trace: list[Made],
+    result: Observation,
+    where: Callable[[int], str] = "line {}".format,
+) -> Divergence | None:
     """The last right step and the first wrong one. `result` is what was expected in the end."""
     if not steps or not trace:
         return None
@@ -63,12 +68,13 @@ def find_divergence(steps: list[Step], trace: list[Made], result: Observation) -
     if before:
         last = max(before)
         start, done = right[last].index, _name(steps, last)
-        text = f"Right up to {done} (line {trace[start].line}). The first wrong step: {name}."
+        text = f"Right up to {done} ({where(trace[start].line)}). The first wrong step: {name}."
     else:
         # With nothing right and no clue, a built-in may just have done this step out of sight.
         start, text = -1, f"{'The' if detail else 'Probably the'} first wrong step: {name}."
     if detail:
-        return Divergence(f"{text} Line {trace[clue.index].line} {detail}.", trace[clue.index].line)
+        line = trace[clue.index].line
+        return Divergence(f"{text} {where(line).capitalize()} {detail}.", line)
     if not wrong:
         return Divergence(text, trace[-1].line)
     # The likeliest line: the next to make something of this shape that is no right step.

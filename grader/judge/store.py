@@ -1,5 +1,6 @@
-"""A cache that cannot go stale."""
+"""A cache that cannot go stale, and that notices damage."""
 
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -37,7 +38,8 @@ class Store:
     def put(self, slot: str, version: str, value: object) -> None:
         self._memory[slot] = version, value
         if self._folder:
-            content = version.encode() + msgspec.msgpack.encode(value)
+            data = msgspec.msgpack.encode(value)
+            content = _header(version, data) + data
             try:
                 write_atomically(self._folder / slot, content, durable=False)
             except OSError:
@@ -45,6 +47,11 @@ class Store:
 
     def _read(self, slot: str, version: str, kind: type[T]) -> T:
         content = (self._folder / slot).read_bytes() if self._folder else b""
-        if not content.startswith(version.encode()):
-            raise ValueError("out of date")
-        return msgspec.msgpack.decode(content[len(version) :], type=kind)
+        data = content[len(version) + 4 :]
+        if not content.startswith(_header(version, data)):
+            raise ValueError("out of date, or damaged")
+        return msgspec.msgpack.decode(data, type=kind)
+
+
+def _header(version: str, data: bytes) -> bytes:
+    return version.encode() + zlib.crc32(data).to_bytes(4)

@@ -9,7 +9,7 @@ from grader.course.katas import Kata
 from grader.errors import GraderFault
 from grader.judge.compare import first_problem
 from grader.judge.grader import Grader
-from grader.judge.keys import reference_job
+from grader.judge.keys import LiveKey, reference_job
 from grader.judge.results import KataResult
 from grader.judge.slips import UNKNOWN_NAME
 from grader.judge.store import Store
@@ -25,6 +25,7 @@ def faults(grader: Grader, kata: Kata, seeds: int) -> Iterator[str]:
     for variant in *kata.catalogue.mistake, *kata.catalogue.right:
         variant.apply(kata.solution)
     _ = kata.stub, grader.key(kata).expected
+    yield from faults_of_seeding(grader, kata)
     yield from faults_of_messages(grader, kata)
     yield from faults_of_scoring(grader, kata, seeds)
 
@@ -50,6 +51,18 @@ def faults_of_form(kata: Kata) -> Iterator[str]:
     for task in kata.points:
         if (count := len(set(filter(None, kata.hints.get(task, []))))) != HINTS:
             yield f"HINTS has {count} hints under {task!r}, and needs {HINTS}"
+
+
+def faults_of_seeding(grader: Grader, kata: Kata) -> Iterator[str]:
+    """Where the seed changes nothing, remembered outputs would earn marks."""
+    first = grader.key(kata).expected
+    second = LiveKey(grader.course, kata, grader.seed + 1, grader.runner, Store()).expected
+    for test, outcome in first.items():
+        numbers = [[o.array for o in run[test].observations if o.array] for run in (first, second)]
+        if not outcome.drew:
+            yield f"{test} does not depend on the seed: take its inputs from `draw`"
+        elif numbers[0] and numbers[0] == numbers[1]:
+            yield f"{test} observes the same numbers at two seeds: draw more of its inputs"
 
 
 def faults_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[str]:

@@ -40,6 +40,11 @@ def borrowing(borrowed: list[str]) -> str:
     return note if borrowed else ""
 
 
+def standing_in(task: TaskResult) -> str:
+    """Likewise, for the other tasks of the same kata."""
+    return f"with the reference's {', '.join(task.borrowed)}" if task.borrowed else ""
+
+
 @dataclass
 class Terminal:
     width: int = 80
@@ -107,6 +112,7 @@ class Terminal:
         else:
             lines = self._tasks(kata, None)
         lines += self.wrap(borrowing(kata.borrowed), "  ")
+        lines += self.wrap(f"This score is in doubt. {kata.held}", "  ") if kata.held else []
         return "\n".join([self.headline(kata), *lines]) + "\n"
 
     def _tasks(self, kata: KataResult, in_full: TaskResult | None) -> list[str]:
@@ -117,9 +123,12 @@ class Terminal:
         for task in kata.tasks:
             cause = task.message.partition("\n")[0]
             if task.status == "not_started":
-                cause = f"line {cause.rpartition(':')[2]}"
+                cause = re.sub(r".* in (exercises/.*:)?", lambda m: "line " * bool(m[1]), cause)
+            elif task.status == "passed":
+                cause = standing_in(task)
             elif task is in_full:
                 cause = f"{task.tests_passed} of {task.tests} tests pass" if task.tests else ""
+                cause += f", {standing_in(task)}" * bool(task.borrowed)
             elif cause and said.setdefault(_gist(task), task.name) != task.name:
                 cause = f"same cause as {said[_gist(task)]}"
             start = f"  {self.status(task.status, statuses)}  {task.name:{width}}"

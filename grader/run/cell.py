@@ -20,6 +20,7 @@ from landlockpy import AccessFS, Ruleset
 
 from grader.location import PACKAGE
 from grader.run.confine import Confinement
+from grader.settings import FOR_SUBMITTED_CODE
 
 MAX_THREADS = 64
 MAX_FILES = 200
@@ -72,7 +73,9 @@ class Cell:
             os.closerange(descriptor, descriptor + 1)
         os.chdir(self._scratch)
         os.environ.clear()
-        os.environ.update(HOME=self._scratch, TMPDIR=self._scratch, USER="student")
+        os.environ.update(
+            FOR_SUBMITTED_CODE, HOME=self._scratch, TMPDIR=self._scratch, USER="student"
+        )
         tempfile.tempdir, sys.dont_write_bytecode = self._scratch, True
 
         in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -20,8 +20,14 @@ class Draw:
 
     def __init__(self, seed: int, test: str, on_weights: Callable[[nn.Module], None]) -> None:
         key = hashlib.sha256(f"{seed} {test}".encode()).digest()
-        self.random = RandomState(np.frombuffer(key, "<u4"))
+        self._random = RandomState(np.frombuffer(key, "<u4"))
         self._on_weights = on_weights
+        self.was_used = False
+
+    @property
+    def random(self) -> RandomState:
+        self.was_used = True
+        return self._random
 
     def sizes(self, count: int, low: int = 2) -> list[int]:
         """Different sizes, none a product of two others, so that no axis can pass for another."""

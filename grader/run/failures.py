@@ -1,16 +1,23 @@
 """Reducing an exception to what a learner needs: their own line, and the shapes in it."""
 
 import contextlib
+import linecache
 import re
+import sys
 import traceback
 from types import FrameType
+from typing import Literal
 
 import pytest
 from torch import Tensor, nn
 
-from grader.run.loader import kata_of
+from grader.run.loader import PACKAGE, kata_of
 from grader.run.records import Failure, Job
-from grader.run.signals import AskedForInput, Missing, Refused
+from grader.run.signals import AskedForInput, Missing, OutOfTime, Refused, UsedLibrary
+
+NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA|not linked with support")
+NO_ROOM = re.compile(r"can't allocate memory|not enough memory|can't start new thread")
+WRONG_CALL = re.compile(r"([\w.]+)\(\) (?:got|takes|missing) ")
 
 
 def describe(error: BaseException, job: Job) -> Failure:
@@ -35,11 +42,13 @@ def describe(error: BaseException, job: Job) -> Failure:
         failure.kind, failure.found = "missing", [name[:100] for name in error.found[:100]]
     elif isinstance(error, Refused):
         failure.kind = "refused"
+    elif isinstance(error, UsedLibrary):
+        failure.kind = "library"
     elif isinstance(error, AskedForInput):
         failure.kind = "input"
     elif isinstance(error, SystemExit | KeyboardInterrupt):
         failure.kind = "exit"
-    elif isinstance(error, pytest.fail.Exception) and text.startswith("Timeout"):
+    elif isinstance(error, OutOfTime):
         failure.kind = "timeout"
     elif isinstance(error, NotImplementedError) and not text and stack:
         failure.kind = "unwritten"
@@ -48,7 +57,49 @@ def describe(error: BaseException, job: Job) -> Failure:
     elif isinstance(error, AttributeError | NameError) and stack:
         with contextlib.suppress(Exception):
             failure.found = _names_in_reach(error, stack[-1][0])
+    if failure.kind == "error":
+        with contextlib.suppress(Exception):
+            failure.machine = _machine(error, failure.loading)
+            failure.lacking = [name for name in _lacking(error) if name != job.kata]
     return failure
+
+
+def _machine(error: BaseException, loading: bool) -> Literal["", "absent", "denied"]:
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    if any(frame.f_code.co_name == "<module>" and not kata_of(frame) for frame in frames):
+        return "absent"  # a package is there, but cannot be imported
+    if isinstance(error, ModuleNotFoundError | FileNotFoundError):
+        return "absent"
+    if isinstance(error, ImportError):  # a name that one of these lacks is a slip, on any machine
+        source = (error.name or PACKAGE).partition(".")[0]
+        is_slip = source in ("torch", *sys.stdlib_module_names) or source == PACKAGE
+        return "absent" if error.name == PACKAGE or not is_slip else ""
+    if loading and NO_GPU.search(str(error)):
+        return "absent"
+    return (
+        "denied" if isinstance(error, OSError | MemoryError) or NO_ROOM.search(str(error)) else ""
+    )
+
+
+def _lacking(error: BaseException) -> list[str]:
+    """The katas that define the module, class or function which is not as the code expects."""
+    modules = {n: m for n, m in list(sys.modules.items()) if n.startswith(f"{PACKAGE}.")}
+    names = []
+    if isinstance(error, ImportError):
+        names = [error.name]
+    elif isinstance(error, AttributeError):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        owner = frame.f_locals.get("self") if error.obj is None else error.obj
+        kinds = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
+        names = [getattr(owner, "__name__", None), *(kind.__module__ for kind in kinds)]
+    elif isinstance(error, TypeError) and (call := WRONG_CALL.match(str(error))):
+        found = (vars(module).get(call[1].partition(".")[0]) for module in modules.values())
+        names = [getattr(function, "__module__", None) for function in found]
+    elif isinstance(error, NameError):  # `import *` may have been meant to bring it
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        text = "".join(linecache.getlines(frame.f_code.co_filename))
+        names = [f"{PACKAGE}.{name}" for name in re.findall(r"(\w+) +import +\*", text)]
+    return sorted(name.partition(".")[2] for name in modules.keys() & names)
 
 
 def _shapes(frame: FrameType, job: Job, line: int) -> dict[str, list[int]]:

@@ -5,7 +5,7 @@ PYTEST_DONT_REWRITE
 
 import contextlib
 import random
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
 import pytest
@@ -14,6 +14,7 @@ import torch
 from grader.run import loader
 from grader.run.devices import second_device
 from grader.run.draw import Draw
+from grader.run.libraries import watching
 from grader.run.observe import Observer
 from grader.run.records import Job
 from grader.run.refuse import refusing
@@ -25,6 +26,7 @@ class Session:
 
     job: Job
     folder: str = loader.PACKAGE
+    on_load: Callable[[], object] = lambda: None
     exercise: loader.Exercise | None = None
 
 
@@ -67,7 +69,11 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     families = {name for marker in pyfuncitem.iter_markers("refuse") for name in marker.args}
     for (owner, name), function in COMPARISONS.items():
         setattr(owner, name, function)
-    with refusing(families), pyfuncitem.stash[BENCH].watcher:
+    bench = pyfuncitem.stash[BENCH]
+    libraries = (
+        watching(families) if bench.session.job.may_use_libraries else contextlib.nullcontext()
+    )
+    with refusing(families), bench.watcher, libraries:
         result = yield
     if any(getattr(*place) is not function for place, function in COMPARISONS.items()):
         pytest.fail("The code replaces one of torch's comparisons.")
@@ -79,7 +85,9 @@ def ex(request: pytest.FixtureRequest) -> loader.Exercise:
     """The module under test."""
     session = request.node.stash[BENCH].session
     if session.exercise is None:
-        session.exercise = loader.load(session.job.sources, session.folder)
+        job = session.job
+        session.exercise = loader.load(job.sources, job.stand_ins, job.imported, session.folder)
+        session.on_load()
     return session.exercise
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ import msgspec
 
 from grader.errors import GraderFault
 from grader.location import python_command
+from grader.run.clock import PATIENCE
 from grader.run.confine import Confinement
 from grader.run.records import REQUEST_BYTES
 from grader.settings import can_fork, worker_environment
@@ -108,17 +110,19 @@ class Launcher:
 
         def wait() -> int:
             with contextlib.suppress(OSError):
-                if status := control.recv(4):
+                is_answering = select.select([control], [], [], PATIENCE)[0]
+                if is_answering and (status := control.recv(4)):
                     return int.from_bytes(status, signed=True)
-            self._stop_nursery()
-            return -signal.SIGKILL
+            return self._stop_nursery()
 
         return Worker(channel.makefile("wb"), channel.makefile("rb"), kill, wait)
 
-    def _stop_nursery(self) -> None:
-        if self._nursery:
-            (process, control), self._nursery = self._nursery, None
-            self.collected.clear()
-            control.close()
-            process.kill()
-            process.wait()
+    def _stop_nursery(self) -> int:
+        """Returns its exit status, which is also that of a worker that went with it."""
+        if not self._nursery:
+            return -signal.SIGKILL
+        (process, control), self._nursery = self._nursery, None
+        self.collected.clear()
+        control.close()
+        process.kill()
+        return process.wait()

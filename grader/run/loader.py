@@ -1,11 +1,17 @@
 """Making modules from a job's sources. Nothing is read from disk, so nothing can be stale."""
 
 import functools
+import importlib
+import linecache
 import sys
+from collections.abc import Mapping
+from importlib.machinery import ModuleSpec
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from grader.run.records import StandIns
 from grader.run.signals import Missing
+from grader.run.stand_ins import Namespace
 
 PACKAGE = "exercises"
 
@@ -13,29 +19,76 @@ PACKAGE = "exercises"
 class Exercise:
     """The module under test, as tests see it."""
 
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
+    def __init__(self, module: ModuleType, imported: Mapping[str, str]) -> None:
+        self._module, self._imported = module, imported
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if not hasattr(self._module, name):
-            raise Missing(name, vars(self._module))
-        return getattr(self._module, name)
+        module = self._module
+        if name in self._imported:  # an editor may have removed the import, as unused
+            module = importlib.import_module(f"{PACKAGE}.{self._imported[name]}")
+        if not hasattr(module, name):
+            raise Missing(name, vars(module))
+        return getattr(module, name)
 
 
-def load(sources: dict[str, str], folder: str = PACKAGE) -> Exercise:
-    """Run each source in order, and return the last. `folder` is where debuggers will look."""
+class Importer:
+    """Serves each source as `exercises.name`, and as `name` if no installed module has that."""
+
+    def __init__(self) -> None:
+        self.sources: Mapping[str, str] = {}
+        self.stand_ins: Mapping[str, StandIns] = {}
+        self.folder = PACKAGE
+        self.served: set[str] = set()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_ours = name.removeprefix(f"{PACKAGE}.") in self.sources
+        return ModuleSpec(name, self) if is_ours else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        self.served.add(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        if (name := module.__name__) in self.sources:
+            sys.modules[name] = importlib.import_module(f"{PACKAGE}.{name}")
+            return
+        name = name.removeprefix(f"{PACKAGE}.")
+        source, module.__file__ = self.sources[name], f"{self.folder}/{name}.py"
+        # For whatever asks for a function's text, as TorchScript does. With no time, it stays.
+        lines = [f"{line}\n" for line in source.split("\n")]
+        linecache.cache[module.__file__] = len(source), None, lines, module.__file__
+        code = _compiled(source, module.__file__)
+        if name in self.stand_ins:
+            Namespace(module, self.stand_ins[name]).run(code)
+        else:
+            exec(code, vars(module))
+
+
+IMPORTER = Importer()
+
+
+def load(
+    sources: Mapping[str, str],
+    stand_ins: Mapping[str, StandIns] | None = None,
+    imported: Mapping[str, str] | None = None,
+    folder: str = PACKAGE,
+) -> Exercise:
+    """Import the last source, which imports the others. `folder` is where debuggers will look."""
+    offer(sources, stand_ins or {}, folder)
+    return Exercise(importlib.import_module(f"{PACKAGE}.{[*sources][-1]}"), imported or {})
+
+
+def offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder: str) -> None:
+    """Make these importable, in place of the last ones."""
+    while IMPORTER.served:
+        sys.modules.pop(IMPORTER.served.pop(), None)
+    IMPORTER.sources, IMPORTER.stand_ins, IMPORTER.folder = sources, stand_ins, folder
+    if IMPORTER not in sys.meta_path:
+        sys.meta_path.append(IMPORTER)
     package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
     package.__path__ = []
     sys.modules["solutions"] = None  # type: ignore[assignment]
-    for name, source in sources.items():
-        module = ModuleType(f"{PACKAGE}.{name}")
-        module.__package__, module.__file__ = PACKAGE, f"{folder}/{name}.py"
-        sys.modules[module.__name__] = sys.modules[name] = module
-        setattr(package, name, module)
-        exec(_compiled(source, module.__file__), vars(module))
-    return Exercise(module)
 
 
 @functools.cache
@@ -44,6 +97,6 @@ def _compiled(source: str, file: str) -> CodeType:
 
 
 def kata_of(frame: FrameType) -> str:
-    """The kata whose code runs in this frame, or "" for any other code."""
+    """The kata, or the learner's other file, whose code runs in this frame. Otherwise ""."""
     package, _, name = str(frame.f_globals.get("__name__")).partition(".")
     return name if package == PACKAGE else ""

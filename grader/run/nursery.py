@@ -136,11 +136,12 @@ class Nursery:
 
 
 def main(root: str, confinement: str, control: str | None = None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # so that it shows as a kill from outside
     torch.set_num_threads(1)
     options = ["-c", os.devnull, "--rootdir", root, "--confcutdir", root, "--noconftest"]
-    options += ["--assert=plain", "--import-mode=importlib", "-qq", "-p", "pytest_timeout"]
+    options += ["--assert=plain", "--import-mode=importlib", "-qq"]
     options += [f"-pno:{plugin}" for plugin in UNUSED_PLUGINS.split()]
-    sys.path.insert(0, str(Path(root, "tests")))
+    sys.path[:0] = str(Path(root, "tests")), str(Path(root, "tests", "private"))
     cell = None
     if rules := msgspec.json.decode(confinement, type=Confinement | None):
         from grader.run.cell import Cell  # Linux only

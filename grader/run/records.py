@@ -13,17 +13,28 @@ from msgspec import Meta, Struct
 
 MAX_FRAME_BYTES = 32_000_000
 REQUEST_BYTES = 2048  # a request to the nursery: test files' paths, each ended by zeros
+LOADED = "loaded"  # what a worker sends once it has loaded a job's code
 MAX_PRINTED = 2000  # bytes kept for each test
 Text = Annotated[str, Meta(max_length=4000)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]
 Shape = Annotated[list[Count], Meta(max_length=8)]
 
 
+class StandIns(Struct):
+    """The reference's versions of some of a kata's tasks."""
+
+    sources: dict[str, str]  # by task. Each holds no other task's answer
+    tasks: list[str]  # all of the kata's
+
+
 class Job(Struct, kw_only=True):
     test_files: list[str]  # the public one, and perhaps a private one
-    sources: dict[str, str]  # the code, by kata name: prerequisites first, the one under test last
+    sources: dict[str, str]  # the code, by module name, with the kata under test last
+    stand_ins: dict[str, StandIns] = {}  # by kata name
+    imported: dict[str, str] = {}  # names that the tests take from earlier katas, and from which
+    may_use_libraries: bool = False  # if so it is watched, which is slow
     seed: int
-    time_limit: float  # seconds, for each test
+    time_limit: float  # seconds of computing, for each test
     gpu: bool = False  # whether a real GPU may serve as the second device
     variants: list[str] = []  # trusted sources to run in turn, each as the kata under test
     only: list[str] | None = None  # test names; with variants, each as in `0/test_name`
@@ -83,7 +94,18 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     """Why a test did not run to its end."""
 
     kind: Literal[
-        "error", "unwritten", "missing", "refused", "assertion", "input", "exit", "timeout", "died"
+        "error",
+        "unwritten",
+        "missing",
+        "refused",
+        "assertion",
+        "input",
+        "exit",
+        "timeout",
+        "died",
+        "library",  # it had one do its work
+        "stalled",  # it waited out its time, and did not compute
+        "killed",  # by a signal that comes from outside
     ]
     type: Text = ""
     text: Text = ""
@@ -95,7 +117,10 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     shapes: dict[Text, Shape] = {}
     found: list[Text] = []  # the names that exist, when one was missing
     loading: bool = False
-    idle: bool = False  # in a timeout: it hardly computed, so it slept, or the machine was busy
+    # An error that another machine may not give: a package, file or GPU is absent, or the
+    # confinement denies something.
+    machine: Literal["", "absent", "denied"] = ""
+    lacking: list[Text] = []  # the earlier katas that may be what lacks a name or an argument
 
 
 class Made(Struct, omit_defaults=True):
@@ -127,6 +152,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     printed: Text = ""
     unprinted: int = 0  # how many more bytes there were
     device: Text = ""
+    drew: bool = False  # whether the test drew anything from the seed
     trace: list[Made] = []
     steps: list[Step] = []
 
@@ -136,6 +162,7 @@ class Plan(Struct):
 
     tasks: dict[str, str]  # test -> task, in order
     error: str = ""  # why the tests could not be collected
+    pid: int = 0
 
 
 Run = dict[str, Outcome]  # by test name
@@ -148,6 +175,8 @@ def write_frame(stream: BinaryIO, record: object) -> None:
 
 
 def read_frame(stream: BinaryIO) -> bytes:
-    """The next frame, or nothing if the stream has ended or holds rubbish."""
+    """The next frame, or nothing if the stream has ended. One that is too long is not read."""
     size = int.from_bytes(stream.read(4))
-    return stream.read(size) if size <= MAX_FRAME_BYTES else b""
+    if size > MAX_FRAME_BYTES:
+        return b"?"
+    return frame if len(frame := stream.read(size)) == size else b""

@@ -7,8 +7,16 @@ class Refused(BaseException):
     """The code used a built-in that the kata is about rebuilding."""
 
 
+class UsedLibrary(BaseException):
+    """The code had a library do its work."""
+
+
 class AskedForInput(BaseException):
     """The code waited for a keyboard."""
+
+
+class OutOfTime(BaseException):
+    """The judge says that the test's time is up."""
 
 
 class Missing(BaseException):

@@ -1,8 +1,9 @@
 """Running jobs' tests in this process, which is then thrown away."""
 
 import io
+import os
+import signal
 import sys
-import time
 import warnings
 from typing import Any, BinaryIO, NoReturn
 
@@ -13,8 +14,8 @@ from msgspec.structs import replace
 from grader.run.failures import describe
 from grader.run.fixtures import BENCH, Bench, Session, task_of
 from grader.run.observe import Observer
-from grader.run.records import MAX_PRINTED, Job, Outcome, Plan, read_frame, write_frame
-from grader.run.signals import AskedForInput
+from grader.run.records import LOADED, MAX_PRINTED, Job, Outcome, Plan, read_frame, write_frame
+from grader.run.signals import AskedForInput, OutOfTime
 from grader.run.trace import StepRecorder, Tracer
 
 ERROR = pytest.StashKey[BaseException]()
@@ -50,6 +51,10 @@ def _no_debugger(*args: object, **kwargs: object) -> NoReturn:
     raise AskedForInput("breakpoint()")
 
 
+def _out_of_time(*args: object) -> NoReturn:
+    raise OutOfTime
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
     """Keep the exception, and spare pytest the slow work of formatting it."""
@@ -60,7 +65,10 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 
 
 def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -> None:
-    write_frame(replies, Plan({name: task_of(item) for name, item in tests.items()}))
+    tasks = {name: task_of(item) for name, item in tests.items()}
+    write_frame(replies, Plan(tasks, pid=os.getpid()))
+    if hasattr(signal, "SIGALRM"):
+        signal.signal(signal.SIGALRM, _out_of_time)
     sys.stdin, sys.breakpointhook = NoKeyboard(), _no_debugger
     warnings.simplefilter("ignore")
     while frame := read_frame(requests):
@@ -68,7 +76,7 @@ def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -
         sessions = {
             str(number): Session(replace(job, sources=job.sources | {job.kata: variant}))
             for number, variant in enumerate(job.variants)
-        } or {"": Session(job)}
+        } or {"": Session(job, on_load=lambda: write_frame(replies, LOADED))}
         for name in job.only or ():
             variant, test = name.split("/", 1) if job.variants else ("", name)
             write_frame(replies, replace(_run_test(sessions[variant], tests[test]), test=name))
@@ -88,18 +96,14 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
 
     printed = Printed()
     sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
-    item.add_marker(pytest.mark.timeout(job.time_limit), append=False)
-    started = time.process_time()
     try:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
     except BaseException as error:  # pytest lets KeyboardInterrupt and its own exit through
         item.stash[ERROR] = error
     if ERROR in item.stash:
         outcome.failure = describe(item.stash[ERROR], job)
-        if outcome.failure.kind == "timeout":
-            outcome.failure.idle = time.process_time() - started < job.time_limit / 10
         del item.stash[ERROR]
     outcome.printed = printed.start.decode(errors="replace")
     outcome.unprinted = printed.length - len(printed.start)
-    outcome.device = bench.device
+    outcome.device, outcome.drew = bench.device, observer.draw.was_used
     return outcome

@@ -1,7 +1,6 @@
 """Finding each student's files, in every layout."""
 
 import io
-import json
 import tarfile
 import zipfile
 
@@ -13,8 +12,6 @@ from support import COURSE, answer, kata, lay_out, zip_of
 
 from grader.classroom.collect import gather
 from grader.classroom.lms import find_students
-from grader.course.cells import assemble
-from grader.course.source import Source
 from grader.errors import KataError
 
 KATAS = COURSE.select(["02"])
@@ -175,56 +172,6 @@ def test_student_with_no_code_is_told_what_arrived(tmp_path):
 def test_folder_with_no_students(tmp_path):
     with pytest.raises(KataError, match="kata grade DIR"):
         collect(lay_out(tmp_path, {"ex02_scaling.py": NEW}))
-
-
-def notebook(*cells):
-    return json.dumps({"cells": [{"cell_type": "code", "source": [cell]} for cell in cells]})
-
-
-def test_notebook_keeps_answers_and_drops_experiments(tmp_path, grade):
-    cells = notebook(
-        "%matplotlib inline\nimport math, not_installed\nimport math.nothing\nHALF = 0.25",
-        "HALF = HALF * 2\nq = oops()\nwhile True: pass",
-        "def dot_scores(q, k):\n    return None",
-        "def dot_scores(q, k):\n    return q @ flip(k)\ndef flip(k):\n    return k.mT",
-        "this is (not Python",
-        "def scaled_scores(q, k):\n    return dot_scores(q, k) / math.pow(q.shape[-1], HALF)",
-        "def scaled_scores(q, k):\n    # YOUR CODE HERE\n    raise NotImplementedError()",
-    )
-    broken = notebook(answer("02"), "def scaled_scores(q, k):\n    return (")
-    files = {
-        "a/ex02 (1).ipynb": "\ufeff" + cells,
-        "b/ex02.ipynb": broken,
-        "c/ex02.ipynb": cells[:50],
-    }
-    works = collect(lay_out(tmp_path, files))
-    assert grade("02", works["a"].submission["ex02_scaling"]).status == "passed"
-    half = grade("02", works["b"].submission["ex02_scaling"])
-    assert half.score == 5 and "does not parse" in half.message
-    assert works["c"].status == "unreadable"
-
-
-PIECES = [
-    "def dot_scores(q):\n ",
-    "x = ",
-    "x",
-    "\n",
-    "; ",
-    "import a",
-    "@",
-    "(",
-    ")",
-    "%",
-    "x.y = 1",
-]
-
-
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), max_size=4))
-def test_any_cells_make_a_file_that_parses(cells):
-    text, lines = assemble(cells, kata("02"))
-    assert Source(text.encode()).error is None
-    assert len(lines) == text.count("\n")
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -15,7 +15,7 @@ from nbgrader.api import Gradebook
 from support import COURSE, cli, lay_out, needs_confinement, run, students_in
 
 from grader.classroom.notebooks import make_notebook
-from grader.course.cells import read_notebook
+from grader.course.cells import notebook_as_script
 
 
 def nbgrader(*args, cwd):
@@ -36,7 +36,7 @@ def test_notebooks_are_valid_and_start_unsolved(kata, grade):
     solved, blank = (make_notebook(kata, with_answers) for with_answers in (True, False))
     for notebook in solved, blank:
         nbformat.validate(nbformat.reads(notebook.decode(), 4))
-    assert grade(kata.id, read_notebook(blank, kata)).status == "not_started"
+    assert grade(kata.id, notebook_as_script(blank)).status == "not_started"
 
 
 def test_plain_notebook_says_what_to_do_and_why(workspace):
@@ -121,6 +121,6 @@ def test_nbgrader_and_our_grader_agree(workspace):
 
 def test_every_solved_notebook_passes_and_can_be_built_on(grader):
     katas = COURSE.katas.values()
-    work = {k.name: read_notebook(make_notebook(k, with_answers=True), k) for k in katas}
+    work = {k.name: notebook_as_script(make_notebook(k, with_answers=True)) for k in katas}
     results = [grader.grade(k, work) for k in katas]
     assert [(r.id, r.message, r.borrowed) for r in results if r.message or r.borrowed] == []

@@ -1,0 +1,132 @@
+"""Putting an exercise file together from cells, which hold experiments as well as answers.
+
+Only the wanted names are kept, with whatever those refer to.
+"""
+
+import builtins
+import collections
+import functools
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Literal
+
+from grader.course.cells import Cell
+from grader.course.source import Place, Source, parse
+from grader.course.statements import FUTURE, Statement, statements
+
+# Which of a task's definitions counts:
+#   checked  the one in force at the task's check or, with no check, the first that is written
+#   written  the last that is written
+#   last     the last, even if it is the stub or does not parse, as in a running notebook
+Rule = Literal["checked", "written", "last"]
+# IPython provides these. A magic inside a task does nothing here.
+FROM_IPYTHON = "display = print\nfrom unittest.mock import MagicMock as get_ipython\n"
+SUPPLIED = "the supplied code"
+DEFINING = "import", "definition", "unwritten", "broken"
+
+
+def assemble(
+    own: list[Statement], stub: str, tasks: Collection[str], also: Iterable[str], rule: Rule
+) -> Source:
+    """`also` are the names that other files take from this one."""
+    # The stub comes first, so that deleting a supplied cell does no harm.
+    given = [replace(statement) for statement in _given(stub)]
+    names = Names(given, [replace(statement) for statement in own], tasks, rule)
+    # Tests and later katas may use a name of the stub's that no task does.
+    supplied = [name for s in given if s.kind in DEFINING[1:] for name in s.binds]
+    needs = names.closure([*tasks, *supplied, *sorted(also)])
+
+    ordered: dict[Statement, None] = {}
+    seen: set[Statement] = set()
+    in_order = sorted(needs, key=lambda s: (s.kind != "import", s.position))
+    waiting = [(statement, False) for statement in reversed(in_order)]
+    while waiting:  # cells may have been run in any order, so a statement follows what it needs
+        statement, is_ready = waiting.pop()
+        if is_ready:
+            ordered[statement] = None
+        elif statement not in seen:
+            seen.add(statement)
+            first = [s for s in needs[statement] if s.binds & statement.uses_at_once]
+            waiting += [(statement, True), *((s, False) for s in reversed(first))]
+
+    text = "\n".join([FUTURE, *(statement.text for statement in ordered)])
+    places = [Place(SUPPLIED, 1, FUTURE), *(place for s in ordered for place in s.places)]
+    return Source(text.encode(errors="replace"), places)
+
+
+@functools.lru_cache(maxsize=64)
+def _given(stub: str) -> list[Statement]:
+    code = parse((stub + FROM_IPYTHON).encode())
+    places = [Place(SUPPLIED, number, line) for number, line in enumerate(code.lines, 1)]
+    return list(statements(Cell(code, places)))
+
+
+class Names:
+    """What each name stands for, at each point of the notebook."""
+
+    def __init__(
+        self, given: list[Statement], own: list[Statement], tasks: Collection[str], rule: Rule
+    ) -> None:
+        self._tasks, self._rule, self._start = tasks, rule, len(given)
+        self._bindings: dict[str, list[Statement]] = collections.defaultdict(list)
+        self._checks: dict[str, int] = {}
+        for position, statement in enumerate(given + own):
+            statement.position = position
+            for name in statement.binds:
+                if statement.kind == "check":
+                    self._checks[name] = position
+                else:
+                    self._bindings[name].append(statement)
+
+    def closure(self, wanted: list[str]) -> dict[Statement, list[Statement]]:
+        """The statements that these names take, each with those that it needs."""
+        needs: dict[Statement, list[Statement]] = {}
+        waiting = [(s, self._moment(name)) for name in wanted for s in self._meaning(name)][::-1]
+        while waiting:
+            statement, moment = waiting.pop()
+            if statement not in needs:
+                # A function looks its names up when it is called, and all else at once.
+                moment = moment if statement.kind in DEFINING else statement.position
+                found = (s for name in sorted(statement.uses) for s in self._meaning(name, moment))
+                needs[statement] = sorted(set(found), key=lambda s: s.position)
+                waiting += [(other, moment) for other in needs[statement]]
+        return needs
+
+    def _moment(self, name: str) -> float:
+        """The position just before which a wanted name's meaning is taken."""
+        if self._rule != "checked":
+            return math.inf
+        written = [s.position for s in self._written(name) if s.position >= self._start]
+        return max(self._checks.get(name, 0), written[0] + 1) if written else math.inf
+
+    def _written(self, name: str) -> list[Statement]:
+        """Scratch work reuses names, as in `context, attention = attention(q, k, v)`.
+
+        So a variable never takes the place of a function, a class or an import.
+        """
+        bindings = self._bindings[name]
+        kinds = DEFINING if self._rule == "last" else DEFINING[:2]
+        defining = [s for s in bindings if s.kind in kinds or self._is_alias(s)]
+        variables = [s for s in bindings if s.kind == "variable"]
+        if variables and all(s.kind == "unwritten" for s in defining):
+            return variables if name not in self._tasks else variables[:1]
+        return defining
+
+    def _is_alias(self, statement: Statement) -> bool:
+        return any(s.kind in DEFINING for s in self._bindings.get(statement.alias_of, []))
+
+    def _meaning(self, name: str, moment: float = math.inf) -> list[Statement]:
+        if name in self._tasks:
+            moment = self._moment(name)
+        bindings = self._bindings[name]
+        broken = [s for s in bindings if s.kind == "broken"]
+        if not (options := self._written(name) or broken or bindings):
+            return [] if hasattr(builtins, name) else self._bindings["*"]
+        if options[0].kind == "variable" and hasattr(builtins, name):
+            return []  # `max = x.max()` was never meant for the answers
+        chosen = next((s for s in reversed(options) if s.position < moment), options[0])
+        if chosen.kind == "import":  # `import a.b` and `import a.c` add up
+            return [*(s for s in options if s.text.startswith("try:") and s is not chosen), chosen]
+        later = [s for s in bindings if chosen.position < s.position < moment]
+        return [chosen, *(s for s in later if s.kind == "amendment")]
