@@ -10,6 +10,7 @@ from grader.judge.results import KataResult, Scored, TaskResult
 MAX_LINES = 29
 KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
 PRINTED_LINES = 6
+JOINERS = "\u200c\u200d\u180e"  # invisible, but Persian, Indic and Mongolian names need them
 COLOURS = {"passed": "32", "not_started": "33", "edited": "33", "blocked": "33", "missing": "33"}
 
 
@@ -18,7 +19,8 @@ def inert(text: str) -> str:
 
     def spell(match: re.Match[str]) -> str:
         character = match[0]
-        return character if character.isprintable() else ascii(character)[1:-1]
+        is_spacing = character in JOINERS or unicodedata.category(character) == "Zs"
+        return character if character.isprintable() or is_spacing else ascii(character)[1:-1]
 
     return re.sub(r"[^\n -~]", spell, text.replace("\r\n", "\n").expandtabs(4))
 

@@ -1,6 +1,7 @@
 """Properties of our own parsers, on seeded random input."""
 
 import contextlib
+import unicodedata
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from support import COURSE
 from grader.course.source import Source
 from grader.errors import KataError
 from grader.judge.slips import explain_syntax
-from grader.report.terminal import Terminal
+from grader.report.terminal import JOINERS, Terminal
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
@@ -31,4 +32,5 @@ def test_any_file_parses_or_is_explained(content):
 @quick
 @given(st.text())
 def test_any_text_is_inert_on_a_terminal(text):
-    assert all(line.isprintable() for line in [*Terminal().wrap(text), Terminal().clip(text)])
+    shown = "".join([*Terminal().wrap(text), Terminal().clip(text)])
+    assert all(c.isprintable() or c in JOINERS or unicodedata.category(c) == "Zs" for c in shown)
