@@ -10,7 +10,10 @@ from pathlib import Path
 from grader.classroom.tree import ARCHIVE, UNREADABLE, Node, from_path, from_zip
 from grader.errors import KataError
 
-MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)", re.S)
+# Students who are in no group share a "Default group", whose name is translated and has no id.
+MOODLE = re.compile(
+    r"((?P<name>.*?)_(?P<id>\d+)|(?P<default>[^_]+))_assignsubmission_[a-z]+_?(?P<file>.*)", re.S
+)
 BLACKBOARD = re.compile(r"(?P<stem>.+?)_attempt_(?P<time>\d{4}(-\d\d){5})(_(?P<file>.+)|\.txt)")
 CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_|late_)?anon_([A-Za-z0-9]{5})_(\d+)_(.+)")
 CANVAS_TEXT = re.compile(r"(.*?)_(?:LATE_|late_)?(\d+|anon_\w{5})_(text|link)\.html")
@@ -50,8 +53,12 @@ def find_students(path: Path, skip: Path) -> tuple[list[Owner], list[str]]:
     canvas, usernames = _canvas_files(nodes), _blackboard_usernames(nodes)
     owners: dict[tuple[str, str], Owner] = {}
     strays = []
+    # Normalising undoes macOS's decomposed accents, but it also makes some distinct kanji one.
+    normal = {node.name: unicodedata.normalize("NFC", node.name) for node in nodes}
+    spellings = collections.Counter(normal.values())
     for node in nodes:
-        if found := _identify(node, canvas, usernames):
+        name = normal[node.name] if spellings[normal[node.name]] == 1 else node.name
+        if found := _identify(node, name, canvas, usernames):
             owner = owners.setdefault((found.id, found.lms), replace(found, uploads=[]))
             owner.uploads += found.uploads
             owner.late |= found.late
@@ -90,11 +97,14 @@ def _is_from_lms(node: Node) -> bool:
     return bool(canvas or MOODLE.fullmatch(node.name) or BLACKBOARD.fullmatch(node.name))
 
 
-def _identify(node: Node, canvas: dict[str, Owner], usernames: dict[str, Owner]) -> Owner | None:
-    name = unicodedata.normalize("NFC", node.name)
+def _identify(
+    node: Node, name: str, canvas: dict[str, Owner], usernames: dict[str, Owner]
+) -> Owner | None:
     if match := MOODLE.fullmatch(name):
         upload = Upload(replace(node, name=match["file"]))
-        return Owner(match["id"], match["name"], "moodle", uploads=[upload])
+        return Owner(
+            match["id"] or match["default"], match["name"] or "", "moodle", uploads=[upload]
+        )
     if match := BLACKBOARD.fullmatch(node.name):
         upload = Upload(
             replace(node, name=match["file"] or ""), int(match["time"].replace("-", ""))

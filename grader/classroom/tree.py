@@ -1,6 +1,5 @@
 """Folders and archives as one kind of tree. Nothing is ever extracted to disk."""
 
-import contextlib
 import functools
 import gzip
 import io
@@ -15,6 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Literal
 
+from grader.classroom.file_names import decode_name, zip_paths
+
 MAX_ARCHIVE_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_ENTRIES = 20_000
@@ -23,7 +24,6 @@ UNREADABLE = (
     *(OSError, EOFError, ValueError, RuntimeError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error),
 )
-UTF8_NAMES = 0x800  # a flag on a zip's entry
 
 
 class Refused(Exception):
@@ -46,7 +46,7 @@ class Node:
 
 def from_path(path: Path) -> Node:
     status = path.lstat()
-    name = os.fsencode(path.name).decode(errors="replace")
+    name = decode_name(os.fsencode(path.name))
     if stat.S_ISDIR(status.st_mode):
         return Node(name, "folder", list=lambda: map(from_path, sorted(path.iterdir())))
     if stat.S_ISREG(status.st_mode):
@@ -54,7 +54,7 @@ def from_path(path: Path) -> Node:
     return Node(name, "link")  # or a pipe or a device, which are no safer
 
 
-def from_zip(name: str, file: IO[bytes] | Path) -> Node:
+def from_zip(name: str, file: IO[bytes] | Path, one_student: bool = False) -> Node:
     archive = zipfile.ZipFile(file)
 
     def open_entry(entry: zipfile.ZipInfo) -> IO[bytes]:
@@ -63,17 +63,14 @@ def from_zip(name: str, file: IO[bytes] | Path) -> Node:
             raise ValueError("unusual compression")
         return archive.open(entry)
 
-    def node(entry: zipfile.ZipInfo) -> Node:
-        path = entry.filename
-        if not entry.flag_bits & UTF8_NAMES:
-            with contextlib.suppress(UnicodeError):  # macOS writes UTF-8 without saying so
-                path = path.encode("cp437").decode()
+    def node(entry: zipfile.ZipInfo, path: str) -> Node:
         if stat.S_ISLNK(entry.external_attr >> 16):
             return Node(path, "link")
-        kind: Literal["file", "folder"] = "folder" if path.endswith(("/", "\\")) else "file"
+        kind: Literal["file", "folder"] = "folder" if path.endswith("/") else "file"
         return Node(path, kind, entry.file_size, functools.partial(open_entry, entry))
 
-    return _nest(name, map(node, archive.infolist()))
+    entries = archive.infolist()
+    return _nest(name, map(node, entries, zip_paths(entries, one_student)))
 
 
 def unpack(node: Node) -> Node:
@@ -82,7 +79,7 @@ def unpack(node: Node) -> Node:
         raise Refused(f"{node.name} is over the limit of {MAX_ARCHIVE_BYTES // 10**6} MB")
     content = io.BytesIO(node.read(MAX_ARCHIVE_BYTES))
     if node.name.lower().endswith(".zip"):
-        return from_zip(node.name, content)
+        return from_zip(node.name, content, one_student=True)
     if node.name.lower().endswith("gz"):
         content = io.BytesIO(gzip.GzipFile(fileobj=content).read(MAX_UNPACKED_BYTES + 1))
         if content.getbuffer().nbytes > MAX_UNPACKED_BYTES:
@@ -92,7 +89,8 @@ def unpack(node: Node) -> Node:
     for member in archive:
         kind = "file" if member.isreg() else "folder" if member.isdir() else "link"
         opener = functools.partial(archive.extractfile, member)
-        members.append(Node(member.name, kind, member.size, opener))  # type: ignore[arg-type]
+        path = member.name.replace("\\", "/")
+        members.append(Node(path, kind, member.size, opener))  # type: ignore[arg-type]
         if len(members) > MAX_ENTRIES:
             raise Refused(f"{node.name} holds over {MAX_ENTRIES:,} files")
     return _nest(node.name, members)
@@ -102,7 +100,7 @@ def _nest(name: str, entries: Iterable[Node]) -> Node:
     """A tree, from nodes that are named by their whole paths. An absolute path starts at `..`."""
     children: dict[tuple[str, ...], list[Node]] = {(): []}
     for entry in entries:
-        path = re.sub(r"^([A-Za-z]:)?/", "../", entry.name.replace("\\", "/"))
+        path = re.sub(r"^([A-Za-z]:)?/", "../", entry.name)
         parts = tuple(part for part in path.split("/", 64) if part not in ("", "."))
         folder = parts if entry.kind == "folder" else parts[:-1]
         for depth in range(len(folder)):
