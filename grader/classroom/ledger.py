@@ -1,10 +1,12 @@
 """What a class run keeps in its output folder, so that it can resume and repeat."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+import filelock
 import msgspec
 
 from grader.errors import KataError
@@ -59,15 +61,25 @@ class Ledger:
         self._out, self._folder = out, out / ".state"
         self.ids: list[str] = []  # this run's students, in order
 
+    def lock(self) -> contextlib.AbstractContextManager[object]:
+        """Keeps other runs out of the folder. The system lets go of it if this process dies."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            return filelock.FileLock(self._folder / "lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise KataError(
+                f"Another run is grading into {self._out}. "
+                "Wait for it to end, or give this one an output folder of its own."
+            ) from None
+
     def seed(self, chosen: int | None) -> int:
-        for path in self._folder / "seed.json", self._out / "results.json":
-            if chosen is None and path.exists():
-                try:
+        stored = [p for p in (self._folder / "seed.json", self._out / "results.json") if p.exists()]
+        for path in stored:
+            if chosen is None:
+                with contextlib.suppress(ValueError, OSError):
                     chosen = msgspec.json.decode(path.read_bytes(), type=Seeded).seed
-                except ValueError:
-                    raise KataError(
-                        f"The seed in {path} is unreadable. Give one with --seed."
-                    ) from None
+        if chosen is None and stored:
+            raise KataError(f"The seed in {stored[0]} is unreadable. Give one with --seed.")
         chosen = new_seed() if chosen is None else chosen
         write_atomically(self._folder / "seed.json", msgspec.json.encode(Seeded(chosen)))
         return chosen
