@@ -1,0 +1,40 @@
+"""Which katas a class worked on, to check the instructor's choice against."""
+
+import collections
+from collections.abc import Iterable, Iterator
+
+from grader.classroom.collect import Work, gather
+from grader.classroom.lms import Owner
+from grader.course.katas import Course, Kata
+from grader.course.source import parse
+
+
+def started_by_each(
+    course: Course, katas: list[Kata], owners: list[Owner], folder: str | None
+) -> Iterator[set[str]]:
+    """For each student, the ids of the katas that have work in them."""
+    return (_started(gather(course, katas, owner, folder), katas) for owner in owners)
+
+
+def _started(work: Work, katas: list[Kata]) -> set[str]:
+    def has_work(kata: Kata) -> bool:
+        if kata.name not in work.submission:
+            return kata.name in work.problems and work.status != "refused"
+        return not all(map(parse(work.submission[kata.name]).unwritten_line, kata.points))
+
+    return {kata.id for kata in katas if has_work(kata)}
+
+
+def by_nobody(katas: list[Kata], started: Iterable[set[str]]) -> list[str]:
+    unseen = {kata.id for kata in katas}
+    for ids in started:
+        if not (unseen := unseen - ids):
+            break  # so that a usual class is not read twice
+    return sorted(unseen)
+
+
+def by_most(started: list[set[str]]) -> list[str]:
+    """By at least half of those who did any: one student who works ahead sets no assignment."""
+    counts = collections.Counter(kata for ids in started for kata in ids)
+    active = sum(map(bool, started))
+    return sorted(kata for kata, count in counts.items() if 2 * count >= active)
