@@ -1,20 +1,32 @@
 """Writing scores into nbgrader's gradebook. Manual marks and comments are left alone."""
 
-import contextlib
 import json
 import os
 import re
 import sysconfig
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from grader.classroom.ledger import Student
+from grader.classroom.nbgrader_late import LatePenalties
 from grader.classroom.notebooks import KERNEL, test_cell
 from grader.course.katas import Kata
 from grader.errors import KataError, needs_extra
 from grader.files import back_up
+
+Scales = dict[tuple[str, str], float]  # by notebook and cell: nbgrader's points for one of ours
+
+
+@dataclass
+class Written:
+    count: int = 0
+    stale: dict[str, float] = field(default_factory=dict)  # held, with an earlier score
+    unmarked: list[str] = field(default_factory=list)  # held, with none
+    undated: list[str] = field(default_factory=list)  # their timestamp.txt is unreadable
 
 
 def beside(submissions: Path) -> Path | None:
@@ -26,7 +38,8 @@ def beside(submissions: Path) -> Path | None:
 
 
 class Book:
-    def __init__(self, path: Path, katas: list[Kata], assignment: str | None) -> None:
+    def __init__(self, path: Path, katas: list[Kata], assignment: str | None, chosen: bool) -> None:
+        """Unless the `katas` were `chosen`, they are narrowed to the assignment's notebooks."""
         try:
             from nbgrader.api import Gradebook
             from sqlalchemy.exc import DatabaseError
@@ -34,7 +47,7 @@ class Book:
             raise needs_extra(f"Writing to {path}", "nbgrader") from None
         # nbgrader runs `alembic` by name, and this environment may not have been activated.
         os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-        self._path, self._katas = path.resolve(), katas
+        self._path = path.resolve()
         self._open = lambda: Gradebook(f"sqlite:///{self._path}")
         names = {kata.name for kata in katas}
         try:
@@ -49,7 +62,12 @@ class Book:
             raise KataError(f"Say which assignment of {path} this is, with --assignment NAME.")
         self.assignment = assignment or fitting[0]
         own = worth.get(self.assignment, {})
-        if own and (lacking := names - own.keys()):
+        self.names_katas = bool(names & own.keys())
+        if self.names_katas and not chosen:
+            katas = [kata for kata in katas if kata.name in own]
+        self.katas = katas
+        self._penalties = LatePenalties(self._path)
+        if own and (lacking := {kata.name for kata in katas} - own.keys()):
             raise KataError(
                 f"{self.assignment} in {path} has no notebook {min(lacking)}. "
                 f"Choose its katas with --ex: it has {', '.join(sorted(own))}."
@@ -62,59 +80,90 @@ class Book:
             if (theirs := own.get(kata.name, ours)) != ours
         ]
 
-    def write(self, students: Iterable[Student], backups: Path) -> int:
-        """Returns how many students' scores were written."""
-        from nbgrader.api import MissingEntry
-
+    def write(self, students: Iterable[Student], backups: Path) -> Written:
         back_up(self._path, backups)
-        name, written = self.assignment, 0
+        written = Written()
         # nbgrader's own queries set off SQLAlchemy warnings that nobody here can act on.
         with warnings.catch_warnings(action="ignore"), self._open() as book:
-            book.update_or_create_assignment(name)
-            scales = {}
-            for kata in self._katas:
-                book.update_or_create_notebook(kata.name, name, kernelspec=json.dumps(KERNEL))
-                for task, points in kata.points.items():
-                    place = test_cell(task), kata.name, name
-                    try:
-                        cell = book.find_grade_cell(*place)
-                    except MissingEntry:
-                        cell = book.add_grade_cell(*place, max_score=points, cell_type="code")
-                    # The instructor may have changed the points in the notebook.
-                    scales[kata.name, cell.name] = cell.max_score / (points or 1)
-
+            scales = self._add_cells(book)
             for student in students:
-                folder = self._path.parent / "submitted" / student.id / name
-                if not student.is_settled or (student.status == "missing" and not folder.is_dir()):
-                    continue
-                book.update_or_create_student(student.id)
-                submission = book.update_or_create_submission(name, student.id)
-                with contextlib.suppress(OSError, ValueError, OverflowError):
-                    stamp = (folder / "timestamp.txt").read_text(encoding="utf-8-sig").strip()
-                    book.update_or_create_submission(name, student.id, timestamp=_in_utc(stamp))
-                scores = {
-                    (k.name, test_cell(t.name)): t.score for k in student.katas for t in k.tasks
-                }
-                for notebook in submission.notebooks:
-                    for grade in notebook.grades:
-                        if (
-                            score := scores.pop(key := (notebook.name, grade.name), None)
-                        ) is not None:
-                            grade.auto_score, grade.needs_manual_grade = score * scales[key], False
-                if scores:
-                    raise KataError(
-                        f"{student.id}'s submission in {self._path} lacks these katas' test cells. "
-                        f"Is {name} the right assignment?"
-                    )
+                folder = self._path.parent / "submitted" / student.id / self.assignment
+                if not student.is_settled:
+                    self._hold(book, student.id, scales, written)
+                elif student.status != "missing" or folder.is_dir():
+                    book.update_or_create_student(student.id)
+                    submission = book.update_or_create_submission(self.assignment, student.id)
+                    try:
+                        submission.timestamp = _timestamp(folder) or submission.timestamp
+                    except (OSError, ValueError, OverflowError):
+                        written.undated.append(student.id)
+                    self._set_scores(submission, student, scales)
+                    book.db.commit()
+                    names = {kata.name for kata in student.katas}
+                    graded = [n for n in submission.notebooks if n.name in names]
+                    self._penalties.assign(submission, graded)
+                    written.count += 1
                 book.db.commit()
-                written += 1
         return written
 
+    def _add_cells(self, book: Any) -> Scales:
+        from nbgrader.api import MissingEntry
 
-def _in_utc(stamp: str) -> datetime:
-    """nbgrader itself would read an offset such as +0200 as 200 seconds."""
-    if re.search(r" [+-]\d{4}$", stamp):
-        return datetime.fromisoformat(stamp[:-6] + stamp[-5:]).astimezone(UTC).replace(tzinfo=None)
+        book.update_or_create_assignment(self.assignment)
+        scales = {}
+        for kata in self.katas:
+            book.update_or_create_notebook(
+                kata.name, self.assignment, kernelspec=json.dumps(KERNEL)
+            )
+            for task, points in kata.points.items():
+                place = test_cell(task), kata.name, self.assignment
+                try:
+                    cell = book.find_grade_cell(*place)
+                except MissingEntry:
+                    cell = book.add_grade_cell(*place, max_score=points, cell_type="code")
+                # The instructor may have changed the points in the notebook.
+                scales[kata.name, cell.name] = cell.max_score / (points or 1)
+        return scales
+
+    def _set_scores(self, submission: Any, student: Student, scales: Scales) -> None:
+        grades = _grades(submission)
+        for kata in student.katas:
+            for task in kata.tasks:
+                if (cell := (kata.name, test_cell(task.name))) not in grades:
+                    raise KataError(
+                        f"{student.id}'s submission in {self._path} lacks these katas' test cells. "
+                        f"Is {self.assignment} the right assignment?"
+                    )
+                if task.score is not None:
+                    grades[cell].auto_score = task.score * scales[cell]
+                    grades[cell].needs_manual_grade = False
+
+    def _hold(self, book: Any, student_id: str, scales: Scales, written: Written) -> None:
+        """An earlier score stays, since nbgrader would export a cleared one as 0."""
+        from nbgrader.api import MissingEntry
+
+        try:
+            submission = book.find_submission(self.assignment, student_id)
+        except MissingEntry:
+            written.unmarked.append(student_id)
+            return
+        grades = [grade for cell, grade in _grades(submission).items() if cell in scales]
+        for grade in grades:
+            if grade.manual_score is None:
+                grade.needs_manual_grade = True
+                written.stale[student_id] = submission.score - submission.late_submission_penalty
+
+
+def _grades(submission: Any) -> dict[tuple[str, str], Any]:
+    return {(n.name, grade.name): grade for n in submission.notebooks for grade in n.grades}
+
+
+def _timestamp(folder: Path) -> datetime | None:
     from nbgrader.utils import parse_utc
 
+    path = folder / "timestamp.txt"
+    if not (stamp := path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""):
+        return None
+    if re.search(r" [+-]\d{4}$", stamp):  # nbgrader would read +0200 as 200 seconds
+        return datetime.fromisoformat(stamp[:-6] + stamp[-5:]).astimezone(UTC).replace(tzinfo=None)
     return parse_utc(stamp)

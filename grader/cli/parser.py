@@ -80,7 +80,8 @@ def _class_commands(parser: argparse.ArgumentParser) -> None:
     grade = commands.add_parser("grade", help="grade everyone's submissions")
     for command, name in (release, "release"), (grade, "grade"):
         command.set_defaults(command=f"classroom:{name}")
-        command.add_argument("--ex", default="all", metavar="KATAS", help=CHOICES)
+        default = "all" if command is release else None
+        command.add_argument("--ex", default=default, metavar="KATAS", help=CHOICES)
         command.add_argument("--out", type=Path, required=True, metavar="DIR")
         command.add_argument("--assignment", metavar="NAME", help="its name in nbgrader")
 
@@ -97,6 +98,7 @@ def _class_commands(parser: argparse.ArgumentParser) -> None:
     option("submissions", type=Path, metavar="SUBMISSIONS", help="a folder, or an LMS's zip")
     option("--gradebook", type=Path, metavar="FILE", help="a CSV to fill in, or gradebook.db")
     option("--column", metavar="TITLE", help="the CSV's column for this assignment")
+    option("--replace-marks", action="store_true", help="even those that a person set in the CSV")
     option("--seed", type=seed, help="default: a secret one, kept in the output folder")
     option("--jobs", type=int, metavar="N", help="processes to use (default: one for each core)")
     option("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")

@@ -126,7 +126,7 @@ def test_whole_class(workspace, tmp_path):
     assert {n: s["status"] for n, s in students.items()} == {n: p[1] for n, p in people.items()}
     assert [students[n]["katas"][0]["status"] for n in ("loop", "exit")] == ["timeout", "crashed"]
     upload = list(csv.reader((out / "upload.csv").read_text().splitlines()))
-    assert [row[3] for row in upload[2:]] == [person[2] for person in people.values()] + [""]
+    assert [row[3] for row in upload[2:]] == [person[2] for person in people.values() if person[2]]
     grades = list(csv.DictReader((out / "grades.csv").read_text("utf-8-sig").splitlines()))
     assert "'=1+1" in [row["name"] for row in grades]
     assert "divided by d itself" in (out / "feedback/1.html").read_text()

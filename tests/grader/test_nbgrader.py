@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import nbformat
@@ -124,3 +125,55 @@ def test_every_solved_notebook_passes_and_can_be_built_on(grader):
     work = {k.name: read_notebook(make_notebook(k, with_answers=True), k) for k in katas}
     results = [grader.grade(k, work) for k in katas]
     assert [(r.id, r.message, r.borrowed) for r in results if r.message or r.borrowed] == []
+
+
+PLUGIN = """
+from nbgrader.plugins import BasePlugin
+class PerHour(BasePlugin):
+    def late_submission_penalty(self, student_id, score, total_seconds_late):
+        return score / 10 * total_seconds_late / 3600
+"""
+
+
+@needs_confinement
+@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")
+def test_late_penalties_are_nbgraders_own(workspace):
+    release = "--ex", "2", "--format", "nbgrader", "--assignment", "ps1", "--out", "course"
+    cli("class", "release", *release, cwd=workspace)
+    course = workspace / "course"
+    nbgrader("generate_assignment", "ps1", cwd=course)
+    for student, hour in ("prompt", 9), ("late", 13), ("excused", 13):
+        folder = shutil.copytree(course / "source/ps1", course / "submitted" / student / "ps1")
+        lay_out(folder, {"timestamp.txt": f"2027-01-02 {hour:02}:00:00.000000 UTC"})
+    with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
+        book.update_or_create_assignment("ps1", duedate="2027-01-02 10:00:00 UTC")
+        book.add_student("excused")
+        book.add_submission("ps1", "excused").extension = timedelta(hours=2)
+        book.db.commit()
+    config = (course / "nbgrader_config.py").read_text()
+
+    def grade(setting):
+        lay_out(course, {"nbgrader_config.py": config + setting, "per_hour.py": PLUGIN})
+        return cli("class", "grade", "course/submitted", "--out", "out", cwd=workspace)
+
+    assert grade("c.LateSubmissionPlugin.penalty_method = 'zero'").stderr == ""
+    assert exported(course) == {"prompt": 10, "late": 0, "excused": 0}
+    for broken in "c.AssignLatePenalties.plugin_class = 'gone.Plugin'", "oops(":
+        assert "nbgrader_config.py of" in grade(broken).stderr
+
+    plugin = "c.AssignLatePenalties.plugin_class = 'per_hour.PerHour'"
+    assert grade(plugin).stderr == ""
+    assert exported(course) == {"prompt": 10, "late": 7, "excused": 9}
+    ours = (course / "grades.csv").read_text()
+    nbgrader("autograde", "ps1", cwd=course)
+    exported(course)
+    assert (course / "grades.csv").read_text() == ours
+
+    lay_out(course, {"submitted/late/ps1/timestamp.txt": "2027-01-02 09:00:00 UTC"})
+    lay_out(course, {f"submitted/{who}/ps1/ex02_scaling.ipynb": "{" for who in ("prompt", "new")})
+    lay_out(course, {"submitted/excused/ps1/timestamp.txt": "soon"})
+    said = " ".join(grade(plugin).stdout.split())
+    assert "prompt has 10" in said and "settled: new" in said and "checked: excused" in said
+    assert exported(course) == {"prompt": 10, "late": 10, "excused": 9}
+    with Gradebook(f"sqlite:///{course}/gradebook.db") as book:
+        assert book.find_submission("ps1", "prompt").needs_manual_grade
