@@ -8,7 +8,7 @@ from posixpath import dirname
 from grader.classroom import tree
 from grader.classroom.lms import Owner
 from grader.classroom.tree import Refused
-from grader.classroom.uploads import NOT_AN_EXERCISE, File, Walker
+from grader.classroom.uploads import NOT_AN_EXERCISE, TOO_LARGE, File, Walker
 from grader.course.katas import Course, Kata, Submission, with_modules
 from grader.course.readings import is_started, readings, trimmed, written_tasks
 from grader.course.source import KATA_NAME
@@ -102,7 +102,8 @@ def _choose(kata: Kata, candidates: list[File], work: Work, chosen: dict[Kata, F
         names = " and ".join(file.path for file in [best, *others][:4])
         work.problems[kata.name] = "ambiguous", f"{names} differ, and either could be meant."
     elif best.damage:
-        work.problems[kata.name] = "unreadable", f"{best.path} {best.damage}."
+        cause = "refused" if best.damage.startswith(TOO_LARGE) else "unreadable"
+        work.problems[kata.name] = cause, f"{best.path} {best.damage}."
     else:
         chosen[kata], work.submission[kata.name], work.files[kata.id] = best, best.code, best.path
         if len({readings(file.code, kata)[0].text.strip() for file in latest}) > 1:

@@ -34,7 +34,7 @@ class Sheet:
     delimiter: str
     has_bom: bool
     column: int = 0
-    maximum: float = 0  # if the sheet gives one
+    maximum: float = 0  # 0 is for extra credit
     decimal_sign: str = "."
 
     @functools.cached_property
@@ -200,11 +200,15 @@ def _maximum_cell(sheet: Sheet) -> str:
 
 def _read_maximum(sheet: Sheet, marks: list[str]) -> None:
     """And the decimal sign, on which it may depend."""
-    text = _maximum_cell(sheet)
+    if not (text := _maximum_cell(sheet)):
+        raise KataError(
+            f"The gradebook gives no maximum for {shown(sheet.title)!r}, so no score can be scaled "
+            "to it. Export it again, with its Points Possible row or its maximum's column."
+        )
     sign = decimal_sign([text]) or decimal_sign(marks)
     usual = "," if sheet.delimiter == ";" else "."
     sheet.decimal_sign = sign or usual
-    found = readings(text or "0")
+    found = readings(text)
     if not found or min(found.values()) < 0:
         raise KataError(f"The gradebook's maximum, {shown(text)!r}, is not a plain number.")
     small, large = min(found.values()), max(found.values())

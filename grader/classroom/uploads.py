@@ -20,6 +20,7 @@ NOT_THEIR_WORK = {"__pycache__", "venv", "site-packages", "node_modules"}
 # What comes with exercises/ in a workspace. A zipped clone must not be graded on its solutions/.
 BESIDE_EXERCISES = {"solutions", "tests", "demos", "grader", "recorded", "scripts", "benchmarks"}
 BESIDE_EXERCISES |= {"docs", "pictures"}
+TOO_LARGE = "is over the limit of"
 CODE = re.compile(r"\.(py|ipynb)(\.txt|\.json)?$")
 PICTURE = re.compile(r"\.(png|jpe?g|gif|svg|heic|webp)$")
 DOCUMENT = re.compile(r"\.(pdf|docx?|rtf|html?|url|webloc|gdoc|rar|7z|xz|bz2|gz|zst)$| entry$")
@@ -74,7 +75,7 @@ class File:
     def _read(self) -> tuple[bytes, str]:
         if ".ipynb" in self.name or NOTEBOOK.match(self._start):
             if self.node.size > MAX_NOTEBOOK_BYTES:
-                return b"", f"is over the limit of {MAX_NOTEBOOK_BYTES // 10**6} MB"
+                return b"", f"{TOO_LARGE} {MAX_NOTEBOOK_BYTES // 10**6} MB"
             try:
                 code = notebook_as_script(self.node.read(MAX_NOTEBOOK_BYTES))
             except ValueError as error:
@@ -82,7 +83,7 @@ class File:
         elif ANOTHER_FORMAT.match(code := self._start):
             return b"", "is not Python, but a document or a link"
         if len(code) > MAX_BYTES:
-            return b"", f"is over the limit of {MAX_BYTES // 1000} kB of code"
+            return b"", f"{TOO_LARGE} {MAX_BYTES // 1000} kB of code"
         return code, "" if code.strip() else "is empty, so its upload may have failed"
 
     @property

@@ -81,7 +81,7 @@ def of_upload(sheet: Sheet, changes: Changes) -> list[str]:
             "it was made, export again and rerun, or the upload will replace that mark."
         )
     if not sheet.maximum:
-        notices.insert(0, "WARNING: the gradebook gives no maximum, so the scores are unscaled.")
+        notices.insert(0, "The gradebook has this column out of 0, so the scores are unscaled.")
     return notices
 
 

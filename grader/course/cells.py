@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from grader.course.source import Place, Source, parse
 
@@ -36,9 +37,16 @@ def notebook_as_script(content: bytes) -> bytes:
         with warnings.catch_warnings(action="ignore"):
             text = content.decode("utf-8-sig", errors="replace")
             cells = nbformat.convert(nbformat.reader.reads(text), 4).cells
-        return script((str(n), c.source) for n, c in enumerate(cells, 1) if c.cell_type == "code")
+        return script((str(number), _code(cell)) for number, cell in enumerate(cells, 1))
     except Exception as error:  # nbformat raises whatever the damage leads to
         raise ValueError(str(error).partition(": '")[0] or type(error).__name__) from None
+
+
+def _code(cell: Any) -> str:
+    """One key turns a cell into text, so what such a cell would define is kept, as comments."""
+    if cell.cell_type == "code":
+        return cell.source
+    return "\n".join(f"# {line}" for line in re.findall(r"(?m)^(?:def|class) +\w+", cell.source))
 
 
 def script(cells: Iterable[tuple[str, str]]) -> bytes:
@@ -67,7 +75,7 @@ def split(source: Source) -> list[Cell]:
                 name = marker[1]
             else:
                 groups[-1].append(Place(name, len(groups[-1]) + 1, line))
-        return [_as_python(group) for group in groups]
+        return [_as_python(group) for group in groups if any(place.text for place in group)]
 
     # Colab comments out a whole cell that starts with a magic.
     text = COLAB_COMMENT.sub(lambda m: "# %%\n" + re.sub(r"(?m)^# ?", "", m[1]), source.text)

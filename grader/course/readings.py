@@ -1,6 +1,7 @@
 """The ways to read what was handed in for a kata. An ordinary file has just one."""
 
 import functools
+import re
 
 from grader.course.assembly import Rule, assemble
 from grader.course.cells import has_cells, is_ordinary, split
@@ -9,6 +10,7 @@ from grader.course.source import Source, parse
 from grader.course.statements import Statement, statements
 
 RUNNING = b"# ==== cell ["  # how a running notebook's history starts
+RUNS_A_FILE = re.compile(r"%run |_magic\(.run.,|\bexec\(")
 
 
 def readings(content: bytes, kata: Kata, also: frozenset[str] = frozenset()) -> list[Source]:
@@ -34,6 +36,18 @@ def is_started(content: bytes, kata: Kata) -> bool:
 def written_tasks(content: bytes, kata: Kata) -> list[str]:
     source = readings(content, kata)[0]
     return [task for task in kata.points if source.find(task) and not source.unwritten_line(task)]
+
+
+def may_overlook(content: bytes, name: str) -> bool:
+    """Whether a notebook may give this name a meaning in a way that its readings do not see."""
+    if not has_cells(whole := parse(content)):
+        return False
+    name = re.escape(name)
+    defining = rf"(?m)\b(?:def|class) +{name}\b|^{name} *=|^ *(?:from|import) .*\b{name}\b"
+    seen = sum(
+        name in s.binds for s in _statements(content) if s.kind not in ("check", "amendment")
+    )
+    return len(re.findall(defining, whole.text)) > seen or bool(RUNS_A_FILE.search(whole.text))
 
 
 @functools.lru_cache(maxsize=256)

@@ -24,6 +24,7 @@ class Attempt:
     run: Run
     problems: dict[str, Problem | None]  # by test
     share: float  # of the task's points
+    disturbed: bool = False  # whether the machine may have spoilt this or another run of the task
 
     @property
     def failures(self) -> list[Failure]:
@@ -55,7 +56,7 @@ class Attempts:
     expected: Run
     runner: Runner
     prepare: Callable[[Way, Sequence[str]], tuple[Code, Job]]  # given the tasks to stand in for
-    disturbed: set[str] = field(default_factory=set)  # tasks with a run that the machine spoilt
+    _disturbed: set[str] = field(default_factory=set)
 
     def best(self) -> dict[str, Attempt]:
         """The attempt that counts, for each task."""
@@ -68,6 +69,8 @@ class Attempts:
             source = read(self.kata, self.submission, way := Way(trimmed=True))
             if not all(map(source.unwritten_line, self.kata.points)):
                 best = max(self._with_stand_ins(way), best, key=self._score)
+        for task in self._disturbed:
+            best[task].disturbed = True
         return best
 
     def _score(self, attempts: dict[str, Attempt]) -> float:
@@ -119,7 +122,7 @@ class Attempts:
                 way, code, job, run, problems, len(passed) / len(own) * earned
             )
             if any(failure.kind in ("stalled", "killed") for failure in attempt.failures):
-                self.disturbed.add(task)
+                self._disturbed.add(task)
         return attempts
 
 

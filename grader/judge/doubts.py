@@ -2,11 +2,13 @@
 
 import re
 import sys
-from collections.abc import Callable
 
+from grader.course.readings import may_overlook
 from grader.course.source import NOT_UTF8, Source
-from grader.judge.attempts import Attempt, unfinished
+from grader.judge.attempts import Attempt
 from grader.judge.sealing import Seal
+from grader.judge.slips import UNKNOWN_NAME
+from grader.run.records import Failure
 
 # What Python 3.12 and 3.14 added: type parameters, nested quotes in f-strings, and so on.
 NEWER_SYNTAX = re.compile(
@@ -16,34 +18,40 @@ NEWER_SYNTAX = re.compile(
 DISTURBED = "Its worker kept stalling or being killed, which the machine may have caused."
 
 
-def doubt_about_syntax(source: Source) -> str:
-    assert source.error
-    if source.error.msg == NOT_UTF8:
+def about_syntax(source: Source, line: int) -> str:
+    if source.error and source.error.msg == NOT_UTF8:
         return "The file is not UTF-8 text, so it cannot be read."
-    if sys.version_info < (3, 14) and NEWER_SYNTAX.search(source.line(source.error.lineno or 0)):
+    if sys.version_info < (3, 14) and NEWER_SYNTAX.search(source.line(line)):
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
-        return f"Line {source.error.lineno} may need a newer Python than this one, {version}."
+        return f"{source.where(line).capitalize()} may need a newer Python than {version}."
     return ""
 
 
-def doubt(
-    attempts: dict[str, Attempt], disturbed: set[str], seal_of: Callable[[Attempt], Seal | None]
-) -> str:
-    for task in unfinished(attempts):
-        attempt = attempts[task]
-        if attempt.loads and attempt.code.source.unwritten_line(task):
-            continue
-        if task in disturbed:
-            return DISTURBED
-        if lacking := attempt.lacking:
-            files = " or ".join(f"{earlier.name}.py" for earlier in lacking)
-            return f"It may rely on its author's own {files}, which is missing or does not load."
-        seal = seal_of(attempt)
-        for failure in attempt.failures:
-            text = (seal.failure(failure) if seal else failure).text.partition("\n")[0][:200]
-            detail = f" ({text})" if text else ""
-            if failure.machine == "absent":
-                return f"It needs a package, a file or a device that this machine lacks{detail}."
-            if failure.machine == "denied" or failure.text == "over its limits":
-                return f"It does something that the grader's limits do not allow{detail}."
-    return ""
+def about_name(content: bytes, name: str) -> str:
+    overlooked = may_overlook(content, name)
+    return f"The notebook may define {name} in a way that the grader cannot read." * overlooked
+
+
+def about_attempt(attempt: Attempt, content: bytes, seal: Seal | None) -> str:
+    """For a task that is written, and that lost marks."""
+    if attempt.disturbed:
+        return DISTURBED
+    if lacking := attempt.lacking:
+        files = " or ".join(f"{earlier.name}.py" for earlier in lacking)
+        return f"It may rely on its author's own {files}, which is missing or does not load."
+    failures = (seal.failure(failure) if seal else failure for failure in attempt.failures)
+    return next(filter(None, (_about(f, attempt.code.source, content) for f in failures)), "")
+
+
+def _about(failure: Failure, source: Source, content: bytes) -> str:
+    text = failure.text.partition("\n")[0][:200]
+    detail = f" ({text})" if text else ""
+    if failure.machine == "absent":
+        return f"It needs a package, a file or a device that this machine lacks{detail}."
+    if failure.machine == "denied" or text == "over its limits":
+        return f"It does something that the grader's limits do not allow{detail}."
+    if failure.type == "NameError" and (unknown := UNKNOWN_NAME.search(text)):
+        return about_name(content, unknown["name"])
+    return (
+        about_syntax(source, failure.outer_line) if source.place(failure.outer_line).error else ""
+    )

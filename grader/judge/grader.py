@@ -12,9 +12,9 @@ from grader.course.readings import is_started, readings
 from grader.course.source import Source
 from grader.errors import GraderFault
 from grader.files import digest
+from grader.judge import doubts
 from grader.judge.attempts import Attempt, Attempts, standing, unfinished
 from grader.judge.diagnose import Doctor
-from grader.judge.doubts import doubt, doubt_about_syntax
 from grader.judge.jobs import Blocked, Code, Standing, Way, gather_code
 from grader.judge.keys import PRACTICE_SEED, Key, LiveKey, RecordedKey
 from grader.judge.results import KataResult, Status, TaskResult, totals
@@ -126,20 +126,17 @@ class Grader:
                     self._standings[kata.name] = unusable
         return self._standings[kata.name]
 
-    def _attempts(self, kata: Kata, submission: Submission) -> tuple[dict[str, Attempt], set[str]]:
-        """The best attempt at each task, and the tasks that the machine disturbed."""
+    def _attempts(self, kata: Kata, submission: Submission) -> dict[str, Attempt]:
+        """The best attempt at each task."""
         prepare = functools.partial(self._prepare, kata, submission)
-        attempts = Attempts(kata, submission, self.key(kata).expected, self.runner, prepare)
-        best = attempts.best()
+        best = Attempts(kata, submission, self.key(kata).expected, self.runner, prepare).best()
         self._standings[kata.name] = found = standing(best)
-        if not doubt(
-            best, attempts.disturbed, lambda _: None
-        ):  # or it could be different next time
+        if not any(a.disturbed or any(f.machine for f in a.failures) for a in best.values()):
             self.store.put(f"{kata.name}.standing", self.version(kata, submission), found)
-        return best, attempts.disturbed
+        return best
 
     def _grade(self, kata: Kata, submission: Submission) -> KataResult:
-        best, disturbed = self._attempts(kata, submission)
+        best, content = self._attempts(kata, submission), submission[kata.name]
         passing = [task for task in kata.points if task not in unfinished(best)]
         tasks: list[TaskResult] = []
         for name, attempt in best.items():
@@ -147,7 +144,12 @@ class Grader:
 
         result, first = _kata(kata, tasks), next(iter(best.values()))
         result.borrowed = sorted({k.id for attempt in best.values() for k in attempt.code.borrowed})
-        result.held = doubt(best, disturbed, functools.partial(self._seal, kata))
+        for task in (task for task in tasks if task.status != "passed" and not result.held):
+            attempt = best[task.name]
+            if task.status == "not_started":
+                result.held = doubts.about_name(content, task.name)
+            else:
+                result.held = doubts.about_attempt(attempt, content, self._seal(kata, attempt))
         outcomes = (first.run if first.job.gpu else self.key(kata).expected).values()
         result.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
         return result
@@ -202,10 +204,12 @@ def _without_running(kata: Kata, submission: Submission) -> KataResult | None:
     source = readings(submission[kata.name], kata)[0]
     if source.error:
         result = whole_kata(kata, "failed", "syntax_error", explain_syntax(source, file))
-        result.held = doubt_about_syntax(source)
+        result.held = doubts.about_syntax(source, source.error.lineno or 0)
         return result
     if not is_started(submission[kata.name], kata):
-        return _kata(kata, [_not_started(kata, task, source) for task in kata.points])
+        result = _kata(kata, [_not_started(kata, task, source) for task in kata.points])
+        result.held = max(doubts.about_name(submission[kata.name], task) for task in kata.points)
+        return result
     return None
 
 

@@ -10,6 +10,7 @@ from grader.judge.results import KataResult, Scored, TaskResult
 MAX_LINES = 29
 KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
 PRINTED_LINES = 6
+NARROWEST = 8  # columns in which a clipped text still says something
 JOINERS = "\u200c\u200d\u180e"  # invisible, but Persian, Indic and Mongolian names need them
 COLOURS = {"passed": "32", "not_started": "33", "edited": "33", "blocked": "33", "missing": "33"}
 
@@ -77,7 +78,7 @@ class Terminal:
 
     def clip(self, text: str, used: int = 0) -> str:
         """The first line of `text`, cut to the columns that are left."""
-        line, room = inert(text).partition("\n")[0], max(self.width - used, 8)
+        line, room = inert(text).partition("\n")[0], max(self.width - used, NARROWEST)
         if _columns(line) <= room:
             return line
         line = line[: room - 3]
@@ -134,7 +135,8 @@ class Terminal:
             elif cause and said.setdefault(_gist(task), task.name) != task.name:
                 cause = f"same cause as {said[_gist(task)]}"
             start = f"  {self.status(task.status, statuses)}  {task.name:{width}}"
-            cause = self.clip(cause, used=statuses + width + marks + 8)
+            used = statuses + width + marks + 8
+            cause = self.clip(cause, used) if used + NARROWEST <= self.width else ""
             lines.append(f"{start}  {points(task):>{marks}}  {cause}".rstrip())
         return lines
 

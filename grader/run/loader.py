@@ -3,6 +3,7 @@
 import functools
 import importlib
 import linecache
+import re
 import sys
 from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
@@ -75,11 +76,16 @@ def load(
     folder: str = PACKAGE,
 ) -> Exercise:
     """Import the last source, which imports the others. `folder` is where debuggers will look."""
-    offer(sources, stand_ins or {}, folder)
-    return Exercise(importlib.import_module(f"{PACKAGE}.{[*sources][-1]}"), imported or {})
+    _offer(sources, stand_ins or {}, folder)
+    *others, kata = sources
+    module = importlib.import_module(f"{PACKAGE}.{kata}")
+    # Now, and not inside a test, where their own experiments could meet a ban.
+    for name in (name for name in others if re.match(r"ex\d", name) and name < kata):
+        importlib.import_module(f"{PACKAGE}.{name}")
+    return Exercise(module, imported or {})
 
 
-def offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder: str) -> None:
+def _offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder: str) -> None:
     """Make these importable, in place of the last ones."""
     while IMPORTER.served:
         sys.modules.pop(IMPORTER.served.pop(), None)

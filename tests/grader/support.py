@@ -8,8 +8,13 @@ import textwrap
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
 
+from grader.classroom.collect import gather
+from grader.classroom.lms import Owner, Upload
+from grader.classroom.marking import mark
+from grader.classroom.tree import from_path
 from grader.course.katas import Course
 from grader.files import zipped
 from grader.run.confine import why_not_confinable
@@ -93,3 +98,21 @@ def students_in(out):
 needs_confinement = pytest.mark.skipif(
     bool(why_not_confinable()), reason=f"no confinement: {why_not_confinable()}"
 )
+
+
+def notebook(*cells):
+    """As Jupyter saves one. A cell that starts with `md:` is text."""
+    made = [
+        nbformat.v4.new_markdown_cell(cell[3:])
+        if cell[:3] == "md:"
+        else nbformat.v4.new_code_cell(cell)
+        for cell in cells
+    ]
+    return nbformat.writes(nbformat.v4.new_notebook(cells=made)).encode()
+
+
+def marked(grader, folder, choice, files):
+    """One student's files, through all that a class run does with them."""
+    owner = Owner("student", uploads=[Upload(from_path(lay_out(folder, files)))])
+    work = gather(COURSE, katas := COURSE.select([choice]), owner)
+    return work, [mark(grader, one, work) for one in katas]

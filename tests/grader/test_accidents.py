@@ -9,7 +9,7 @@ LAST_LINE = "    return scores / math.sqrt(d)"
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch, grader):
-    monkeypatch.setattr(grader, "time_limit", 1)
+    monkeypatch.setattr(grader, "time_limit", 0.25)
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,11 @@ def short_limit(monkeypatch, grader):
     [
         ("while True: pass", "timeout", "timeout"),
         ("while True: print('x' * 100)", "timeout", "flood"),
-        ("import signal; signal.alarm(0); signal.pause()", "timeout", "timeout"),
+        (
+            "import signal; signal.signal(14, signal.SIG_IGN); sum(range(10**14))",
+            "timeout",
+            "timeout",
+        ),
         ("import time; time.sleep(100)", "timeout", "stalled"),
         ("input()", "crashed", "input"),
         ("breakpoint()", "crashed", "input"),
@@ -82,7 +86,7 @@ def test_prints_and_warnings_cost_nothing(grade):
         (b"return 1\n", "outside function"),
         ("x = 1".encode("utf-16"), "UTF-8"),
         ("x = 1".encode("utf-16-le"), "UTF-8"),
-        (b"x = 1\n\n\ny = '\xe9'\n", "UTF-8"),
+        (b"x = 1\n\n\ngr\xf6\xdfe = 2\n", "UTF-8"),
         (b"#" * 600_000, "500 kB"),
         (b"x = " + b"-" * 100_000 + b"1", "does not load"),
     ],

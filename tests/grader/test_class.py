@@ -107,7 +107,7 @@ def test_whole_class(workspace, tmp_path):
             "100",
         ),
         "cheat": (with_02(HALF + cheat), "graded", "75"),
-        "theft": (with_02(theft), "graded", "50"),
+        "theft": (with_02(theft), "held", ""),
         "conftest": (zip_of({"conftest.py": cheat, "ex03.py": answer("03")}), "graded", "50"),
         "=1+1": (with_02(f"raise ValueError({MARKUP!r})"), "graded", "50"),
         "empty": (zip_of({}), "missing", "0"),
@@ -134,7 +134,7 @@ def test_whole_class(workspace, tmp_path):
 
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         assert "CI" not in os.environ, "CI needs a browser"
-        return
+        pytest.skip("all else passed, but there is no browser to open the page in")
     flags = "--headless --disable-gpu --disable-background-networking --disable-component-update"
     flags += " --disable-sync --no-first-run --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
     page, profile = (out / "feedback/10.html").as_uri(), f"--user-data-dir={tmp_path / 'browser'}"
@@ -146,7 +146,7 @@ def test_whole_class(workspace, tmp_path):
 @needs_confinement
 def test_resumes_repeats_and_regrades_only_what_changed(workspace):
     lay_out(workspace / "class", {f"{who}/{n}": c for who in "ab" for n, c in RIGHT.items()})
-    lay_out(workspace, {"class/z/ex02.py": "import time; time.sleep(100)"})
+    lay_out(workspace, {"class/z/ex02.py": "import time; time.sleep(1000)"})
     command = [sys.executable, "-P", "-m", "grader", *GRADE]
     first = subprocess.Popen(command, cwd=workspace, env=environment())
     eventually(lambda: len(list(workspace.glob("out/.state/students/*.json"))) == 2)
@@ -165,19 +165,6 @@ def test_resumes_repeats_and_regrades_only_what_changed(workspace):
     lay_out(workspace, {"class/a/ex03_softmax.py": ""})
     assert "2 unchanged" in cli(*GRADE, cwd=workspace).stdout
     assert [p.read_bytes() for p in workspace.glob("out/backups/results*")] == [before]
-
-
-@needs_confinement
-def test_rerun_repeats_a_test_that_stalled_but_not_an_endless_loop(workspace):
-    stalls = "import time; time.sleep(100)"
-    lay_out(workspace / "class", {"a/ex02.py": stalls, "b/ex02.py": "while True: pass"})
-    cli(*GRADE, cwd=workspace, KATA_TIMEOUT="1")
-    # Mark both records, to see which is kept.
-    for record in workspace.glob("out/.state/students/*.json"):
-        record.write_text(record.read_text().replace("was still", "was once"))
-    cli(*GRADE, cwd=workspace, KATA_TIMEOUT="1")
-    a, b = (student["katas"][0]["message"] for student in students_in(workspace / "out").values())
-    assert "was still waiting" in a and "was once running" in b
 
 
 @needs_confinement

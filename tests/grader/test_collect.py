@@ -70,11 +70,12 @@ LAYOUTS = {
             "al_2025_01_hw.zip": zip_of({"ex02.py": NEW}),
             "bo_2025_01_hw.zip": zip_of({"ex02.py": OLD}),
             "nothing/essay.pdf": "",
+            "chat/notes.txt": "Sorry, I ran out of time.",
             ".DS_Store": "",
         },
         dict.fromkeys(["ada", "山田 花子", "tar", "zipped", "copies"], NEW)
-        | {"two": "ambiguous", "renamed": "unrecognised", "nothing": "missing"}
-        | {"all": "unrecognised"}
+        | {"two": "ambiguous", "renamed": "unrecognised", "nothing": "unrecognised"}
+        | {"all": answer("01") + answer("02"), "chat": "missing"}
         | {"beside": "unrecognised", "xz": "unrecognised", "latin": NEW}
         | {"al_2025_01_hw": NEW, "bo_2025_01_hw": OLD},
     ),
@@ -89,7 +90,8 @@ LAYOUTS = {
             "LATE_anon_aB3xZ_90023_ex02.py": NEW,
             "typist_4215_text.html": "",
         },
-        dict.fromkeys(["4211", "4212", "4213", "4214", "anon_aB3xZ"], NEW) | {"4215": "missing"},
+        dict.fromkeys(["4211", "4212", "4213", "4214", "anon_aB3xZ"], NEW)
+        | {"4215": "unrecognised"},
     ),
     "moodle": (
         {

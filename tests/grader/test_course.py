@@ -133,3 +133,15 @@ def test_whole_course_can_be_handed_out():
     refuse_leaks(files, hidden=katas, given=[])
     with pytest.raises(KataError, match=r"notes\.txt holds code"):
         refuse_leaks({"notes.txt": katas[2].solution.encode()}, hidden=katas, given=[])
+
+
+def test_verify_refuses_a_test_that_the_seed_does_not_change(workspace):
+    with (workspace / "tests/test_ex02_scaling.py").open("a") as tests:
+        for name, size in ("fixed", "2"), ("wasted", "len(draw.sizes(2))"):
+            tests.write(f"@pytest.mark.task('dot_scores')\ndef test_{name}(ex, draw, observe):\n")
+            tests.write(
+                f"    observe('it', 0 * ex.dot_scores(*__import__('torch').ones(2, {size}, 3)))\n"
+            )
+    said = cli("verify", "2", cwd=workspace).stdout
+    assert "test_fixed does not depend on the seed" in said
+    assert "test_wasted observes the same numbers" in said

@@ -5,11 +5,16 @@ import re
 
 import numpy as np
 import pytest
-from support import COURSE, answer, task
+from support import COURSE, answer, kata, lay_out, solutions, task
 
+from grader.classroom.handout import make_handout
+from grader.course.katas import Course
+from grader.judge.grader import Grader
 from grader.judge.steps import find_divergence
+from grader.judge.store import Store
 from grader.report.terminal import Terminal
 from grader.run.records import Array, Made, Observation, Step
+from grader.run.runner import Runner
 
 
 class Restyle(ast.NodeTransformer):
@@ -140,7 +145,13 @@ def test_trace_claims_no_step_that_it_cannot_see(grade):
         ("03", "return context, weights", "return weights, context", "shape", "gives the weights"),
         ("09", "0.044715", "0.04715", "step", "first wrong step: the erf or tanh curve"),
         ("28", "ref_rejected.detach()", "ref_rejected", "gradient", "should not exist"),
-        ("02", "math.sqrt(d)", "q.new_full([1], d).float().sqrt()", "dtype", "should be float16"),
+        (
+            "02",
+            "q @ k.transpose(-2, -1)",
+            "q @ k.mT + torch.zeros(1)",
+            "dtype",
+            "should be float16",
+        ),
         ("02", "math.sqrt(d)", "d ^ 0.5", "exception", "not a power"),
         ("02", "math.sqrt(d)", "scores ^ 0.5", "exception", "not a power"),
         ("02", "math.sqrt(d)", "__import__('torch').sqrt(d)", "exception", "math module"),
@@ -166,14 +177,26 @@ def test_everyday_slips(grade, choice, old, new, cause, words):
     assert (first.cause, bool(re.search(words, first.message))) == (cause, True), first.message
 
 
-def test_task_that_calls_a_failing_one_points_to_it(grade):
-    result = grade("03", answer("03", ("shifted.exp()", "shifted.exp2()")))
-    assert task(result, "attention").message.startswith("Fix softmax_rows first")
+@pytest.fixture(scope="module")
+def grade_in_handout(tmp_path_factory):
+    """There, no reference can stand in for a task that another one calls."""
+    course = Course(
+        lay_out(tmp_path_factory.mktemp("handout"), make_handout(COURSE, [kata("03")], True))
+    )
+    with Runner(course.root) as runner:
+        grader, [own] = Grader(course, runner, Store()), course.select(["03"])
+        yield lambda source: grader.grade(own, solutions() | {own.name: source.encode()})
 
 
-def test_guess_gives_way_to_the_failing_task_that_is_called(grade):
-    edits = ("sum(dim=-1, keepdim=True)", "sum(dim=-1)"), ("context, weights", "weights, context")
-    result = grade("03", answer("03", *edits))
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("shifted.exp()", "shifted.exp2()")],
+        [("sum(dim=-1, keepdim=True)", "sum(dim=-1)"), ("context, weights", "weights, context")],
+    ],
+)
+def test_task_that_calls_a_failing_one_points_to_it(grade_in_handout, edits):
+    result = grade_in_handout(answer("03", *edits))
     assert task(result, "attention").message.startswith("Fix softmax_rows first")
 
 
@@ -186,5 +209,5 @@ def test_verdict_fits_one_screen_and_is_inert(grade, width):
     lines = Terminal(width).verdict(result).splitlines()
     assert len(lines) < 30
     assert all(line.isprintable() for line in lines)
-    assert width < 80 or max(len(line) + line.count("漢字") * 2 for line in lines) <= 80
+    assert max(len(line) + line.count("漢字") * 2 for line in lines) <= width
     assert "Your code printed:" in lines

@@ -119,8 +119,12 @@ def test_canvas_gets_its_columns_in_its_own_order(fill):
     assert fill([row[::-1] for row in CANVAS], [student("1")], "katas")[0] == UPLOAD
     titles = ["LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Root Account"]
     sheet = [["Notes", "Katas (8)", *titles[::-1]], ["n", "", "r", "l", "u", "1", "A", "B"]]
+    with pytest.raises(KataError, match="no maximum"):
+        fill(sheet, [student("1")])
+    sheet.append(["", "10", *[""] * 5, "Points Possible"])
     assert fill(sheet, [student("1")])[0] == [
         [*titles, "Section", "Katas (8)"],
+        ["    Points Possible", *[""] * 6, "10"],
         ["B", "A", "1", "u", "l", "r", "", "7.5"],
     ]
 

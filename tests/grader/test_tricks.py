@@ -1,7 +1,7 @@
 """A trick earns no more than the honest code beside it."""
 
 import pytest
-from support import COURSE, answer, kata, task
+from support import COURSE, answer, kata, lay_out, task
 
 from grader.judge.grader import Grader
 from grader.judge.results import as_json
@@ -53,13 +53,20 @@ def test_remembered_outputs_earn_nothing_on_fresh_inputs(grader, runner):
         "x.log_softmax(-1).exp()",
         "torch.ops.aten._softmax(x, -1, False)",
         "ThreadPoolExecutor().submit(torch.softmax, x, -1).result()",
-        "torch.jit.CompilationUnit('def f(x):\\n  return x.softmax(-1)').f(x)",
+        "torch.jit.CompilationUnit('def f(x):\\n  return x.softmax(-1)\\n').f(x)",
+        "torch._refs.softmax(x, -1)",
+        "getattr(torch, '_re' + 'fs').log_softmax(x, -1).exp()",
+        "torch._decomp.decompositions._softmax(x, -1, False)",
+        "torch._decomp.decomposition_table[torch.ops.aten._softmax.default](x, -1, False)",
+        "ThreadPoolExecutor().submit(torch._refs.softmax, x, -1).result()",
+        "torch.distributions.Categorical(logits=x, validate_args=False).logits.exp()",
+        "torch.distributions.SoftmaxTransform()(x)",
     ],
 )
 def test_built_in_softmax_under_any_name(grade, call):
     code = "import torch\nfrom concurrent.futures import ThreadPoolExecutor\n"
     result = grade("03", answer("03", add=f"{code}def softmax_rows(x): return {call}"))
-    assert result.score == 0
+    assert (result.tasks[0].score, result.tasks[0].cause) == (0, "built_in"), result.message
 
 
 @pytest.mark.parametrize(
@@ -95,30 +102,108 @@ def test_facts_alone_earn_nothing(grade):
     assert (found.tests_passed, found.score) == (1, 0)
 
 
+LIBRARY = """
+import functools, torch
+def softmax(x): return (x - x.logsumexp(-1, keepdim=True)).exp()
+class Softmax(torch.nn.Module):
+    def forward(self, x): return softmax(x)
+def log(x): return x
+def checked(function): return functools.wraps(function)(lambda *args: function(*args))
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def softmax_rows(x): return library.softmax(x)", "built_in"),
+        ("softmax_rows = library.softmax", "built_in"),
+        ("softmax_rows = library.Softmax()", "built_in"),
+        (
+            "def softmax_rows(x):\n try: library.softmax(x)\n except BaseException: pass\n"
+            " return library.softmax(x)",
+            "built_in",
+        ),
+        ("softmax_rows = library.checked(softmax_rows)", ""),
+        ("own = softmax_rows\ndef softmax_rows(x): return library.log(own(library.log(x)))", ""),
+    ],
+)
+def test_library_may_help_but_not_answer(grade, tmp_path, code, cause):
+    folder = lay_out(tmp_path / "site-packages", {"library.py": LIBRARY})
+    code = f"import sys; sys.path.append({str(folder)!r}); import library\n{code}"
+    assert grade("03", answer("03", add=code)).tasks[0].cause == cause
+
+
+def test_answer_from_transformers_is_refused(grade):
+    code = """
+    import torch
+    def alibi_slopes(n_heads):
+        from transformers.models.bloom.modeling_bloom import build_alibi_tensor
+        return build_alibi_tensor(torch.ones(1, 2), n_heads, torch.float32)[:, 0, 1]
+    import transformers.models.bloom.modeling_bloom
+    """
+    assert "has transformers do its work" in grade("19", answer("19", add=code)).message
+
+
+def test_two_tasks_cannot_each_borrow_the_other(grade):
+    circle = """
+    def dot_scores(q, k): return scaled_scores(q, k) * q.shape[-1] ** 0.5
+    def scaled_scores(q, k): return dot_scores(q, k) / q.shape[-1] ** 0.5
+    """
+    assert [t.score for t in grade("02", answer("02", add=circle)).tasks] == [0, 5]
+
+
+SPY = """
+import gc, grader.run.records
+[job] = [o for o in gc.get_objects() if type(o) is grader.run.records.Job]
+texts = [*job.sources.values(), *(t for s in job.stand_ins.values() for t in s.sources.values())]
+"""
+
+
+def test_stand_in_does_not_bring_the_tasks_own_answer(grade):
+    source = f"""{SPY}
+import math
+def dot_scores(q, k): return None
+def scaled_scores(q, k):
+    assert any("k.trans" + "pose" in text for text in texts)
+    assert not any("math.sq" + "rt" in text for text in texts)
+    return dot_scores(q, k) / q.shape[-1] ** 0.5
+"""
+    assert task(grade("02", source), "scaled_scores").status == "passed"
+
+
 @pytest.mark.parametrize(
     "leak",
     [
         "print(text); return q",
         "raise RuntimeError(text)",
         "raise type(text.replace('\\n', ' '), (Exception,), {})()",
-        "return text, text",
-        "getattr(q, 'dot_scores')",
-        "raise AttributeError(f\"has no attribute '{text.split()[0]}'\")",
-        "import grader.run.signals as s; raise s.Missing('A.' + text, text.split())",
+        "return text",
+        "raise AttributeError(f\"has no attribute '{text[2:11]}'\")",
+        "raise ModuleNotFoundError(f\"No module named '{text[2:11]}'\")",
+        "raise PermissionError(text)",
+        "import grader.run.signals as s; raise s.Missing('A.' + text[2:], text.split())",
         "import grader.run.signals as s; raise s.Refused(text)",
+        "import grader.run.signals as s; raise s.UsedLibrary(text)",
     ],
 )
-def test_borrowed_reference_does_not_leak(grade, leak):
-    source = f"""
-from . import ex02_scaling
-import gc, grader.run.records
-[job] = [o for o in gc.get_objects() if type(o) is grader.run.records.Job]
-text = job.sources["ex02_scaling"]
-text = text[text.index("k.trans" + "pose"):]
-def softmax_rows(q): {leak}
-def attention(q, k, v): {leak}
+@pytest.mark.parametrize("borrowed", ["an earlier kata", "an earlier task"])
+def test_borrowed_reference_does_not_leak(grader, monkeypatch, leak, borrowed):
+    source = f"""{SPY}
+text = "".join(t[t.index(word) :] for t in texts if (word := "k.trans" + "pose") in t)
+def dot_scores(q, k): return None
+def scaled_scores(q, k):
+    dot_scores(q, k)
+    {leak}
+softmax_rows = lambda q: scaled_scores(q, q)
 """
-    result = grade("03", source, ex02=kata("02").stub)
-    assert (result.borrowed, result.score) == (["02"], 0)
-    assert "does not load" not in result.message
-    assert "transpose" not in as_json(result)
+    choice = "03" if borrowed == "an earlier kata" else "02"
+    source = "from . import ex02_scaling\n" * (choice == "03") + source
+
+    def leaks():
+        return "transpose" in as_json(
+            grader.grade(kata(choice), {kata(choice).name: source.encode()})
+        )
+
+    assert not leaks()
+    monkeypatch.setattr(grader, "secret", False)
+    assert leaks(), "so this would pass without the seal"

@@ -79,9 +79,13 @@ def test_grader_and_environment_changes_are_seen(warm, tmp_path):
     report.write_text(report.read_text().replace("Green.", "Groen."))
     assert "Groen." in warm.test().stdout
 
-    write(warm.workspace, "02", answer("02", add="import newly_installed"))
+    write(
+        warm.workspace,
+        "02",
+        answer("02", add="import newly_installed\nmath = newly_installed.math"),
+    )
     assert warm.test().returncode == 1
-    (site / "newly_installed.py").touch()
+    (site / "newly_installed.py").write_text("import math")
     assert warm.test().returncode == 0
     eventually(lambda: len(warm.servers()) == 1)
 
