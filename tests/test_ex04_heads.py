@@ -59,9 +59,9 @@ def test_all_four_layers_can_learn(ex, draw, observe):
 @pytest.mark.task("MultiHeadAttention")
 def test_heads_must_divide_the_width(ex, draw, observe):
     H, d = draw.sizes(2, low=3)
+    errors = ValueError, AssertionError
+    complaint = "If n_heads does not divide d_model, raise ValueError or fail an assert."
     for d_model in (H * d + 1, H * d + 2, H - 1):
-        complaint = "The constructor must raise ValueError if d_model is not a multiple of n_heads."
-        errors = ValueError, AssertionError
         observe.raises(errors, ex.MultiHeadAttention, d_model, H, otherwise=complaint)
     for n_heads in (1, H):
         ex.MultiHeadAttention(H, n_heads)  # the two extremes are allowed
