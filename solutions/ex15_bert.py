@@ -1,8 +1,8 @@
 """BERT: a model that fills in blanks.
 
 BERT lets every token see both ways, so predicting the next token would be mere copying. It learns
-by repairing damaged text instead. Each ordinary token is chosen, on its own and afresh at each
-call, with probability `rate`. Real text has no [MASK] in it, so a chosen token then becomes:
+by repairing damaged text instead. Each ordinary token is chosen, on its own, with probability
+`rate`. Real text has no [MASK] in it, so a chosen token then becomes:
 
     80% of the time    the mask token
     10%                a random token: any of the V in the vocabulary, all equally likely
@@ -13,6 +13,9 @@ The label is the original token wherever one was chosen, changed or not, and IGN
     tokens    the      cat       sat       on      mats
     inputs    the      [MASK]    sat       on      plum       cat, on and mats were chosen
     labels    IGNORE   cat       IGNORE    on      mats
+
+BERT made these choices ahead of time, when its data was prepared. We follow RoBERTa, and choose
+afresh at each call, so that a text is damaged differently each time that the model reads it.
 
 The loss is the cross-entropy, -log softmax(logits)[label], averaged over all the chosen tokens of
 the batch together. Nothing is shifted: each position predicts its own token.
@@ -33,7 +36,8 @@ Built-in attention is not allowed. The built-in cross-entropy is.
 As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
 flow. A LayerNorm may be yours or torch's.
 
-Paper: Devlin et al. 2018, "BERT", section 3.1. arxiv.org/abs/1810.04805
+Papers: Devlin et al. 2018, "BERT", section 3.1, arxiv.org/abs/1810.04805. Liu et al. 2019,
+"RoBERTa", arxiv.org/abs/1907.11692
 """
 
 from dataclasses import dataclass
