@@ -91,13 +91,15 @@ def demo(ex: Any, figure: Figure, text: str = "12 june 2017") -> None:
         )
     device = best_device()
     model = ex.Transformer(len(ALPHABET), WIDTH, HEADS, 2 * WIDTH, 1)
-    nn.init.normal_(model.embedding.weight, std=WIDTH**-0.5)  # or tokens would drown positions
+    nn.init.normal_(model.embedding.weight, std=WIDTH**-0.5)
     history = train(model.to(device), device)
 
     unseen = examples(200, random.Random(1), held_out=True)
     *answers, yours = rewrite(ex, model.eval(), [*(q for q, _ in unseen), text], device)
     right = sum(answer == wanted for answer, (_, wanted) in zip(answers, unseen, strict=True))
     print(f"{STEPS} steps on {device}, with dates from {FIRST.year} to {LAST.year} in four styles.")
+    print("The demo first initialised the embedding again, with a std of 1 / sqrt(D).")
+    print("With torch's std of 1, the scaled tokens would drown out their positions.")
     print(f"The loss fell from {history[0]:.2f} to {history[-1]:.3f}.")
     print(f"Of {len(unseen)} dates that it never saw, it rewrites {right} exactly:\n")
     for (question, wanted), answer in zip(unseen[:5], answers, strict=False):

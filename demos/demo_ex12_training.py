@@ -18,6 +18,7 @@ from grader.errors import KataError
 
 STEPS, WARMUP, PEAK, MAX_NORM = 1600, 100, 8e-3, 1.0
 BATCH, CONTEXT, WIDTH = 16, 32, 64
+TABLE_STD = 0.05  # the token table is tied to the output, so this keeps the first logits small
 SHORTEST, LONGEST, MOST_LETTERS = 2_000, 2_000_000, 200
 
 
@@ -61,11 +62,13 @@ def demo(ex: Any, figure: Figure, file: Path | None = None) -> None:
 
     model = GPT(GPTConfig(len(alphabet), CONTEXT, WIDTH, 4, 3 * WIDTH, 2))
     for table in model.embeddings.tokens, model.embeddings.positions:
-        nn.init.normal_(table.weight, std=0.05)  # tied to the output, so the logits start small
+        nn.init.normal_(table.weight, std=TABLE_STD)
     adam = torch.optim.AdamW(model.to(device).parameters(), betas=(0.9, 0.99))
     size = sum(weight.numel() for weight in model.parameters())
     origin = "your file" if file else "Python's manual"
     print(f"{size:,} parameters, {len(text):,} characters of {origin}, on {device}.")
+    print(f"The demo initialises both embedding tables again, with a std of {TABLE_STD}.")
+    print("Torch's std of 1 would make the first loss far worse than a blind guess.")
 
     rates = [ex.learning_rate(step, PEAK, PEAK / 20, WARMUP, STEPS) for step in range(STEPS)]
     history, checks, samples = [], {}, {}

@@ -1,6 +1,7 @@
 """Kata 11's reference against a tiny random GPT-2 from `transformers`."""
 
 import json
+import math
 
 import pytest
 import torch
@@ -43,6 +44,22 @@ def test_logits_and_gradients_agree(tmp_path, theirs, prefix):
     expected.backward(direction)
     gradients = rename({name: p.grad for name, p in theirs.named_parameters()}, n_layers=2)
     torch.testing.assert_close({name: p.grad for name, p in ours.named_parameters()}, gradients)
+
+
+@torch.no_grad()
+def test_the_first_loss_is_as_the_lesson_says():
+    torch.manual_seed(0)
+    model = GPT(GPTConfig(vocab_size=5000, max_len=64, n_layers=4))
+    tokens = torch.randint(5000, (257,))
+
+    def loss():
+        logits = model(tokens[:-1].reshape(4, 64)).flatten(0, 1)
+        return torch.nn.functional.cross_entropy(logits, tokens[1:]).item()
+
+    assert loss() == pytest.approx(500, rel=0.1)
+    for table in model.embeddings.tokens, model.embeddings.positions:
+        torch.nn.init.normal_(table.weight, std=0.02)
+    assert loss() == pytest.approx(math.log(5000), abs=0.3)
 
 
 @pytest.mark.parametrize(
