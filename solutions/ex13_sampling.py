@@ -22,6 +22,8 @@ leave every token in its place, and divide by the new sum:
                     p = .6 -> [0, .625, .375]    .5 is not enough, and .5 + .3 is
                     p = .5 -> [0, 1, 0]
 
+Rounding can leave a row's total just below 1, so that no sum reaches p = 1. Then keep every token.
+
 Each step of generation is as follows. The order matters: each control sees the last one's result.
 
     1. run the model on the tokens so far            [B, T] -> [B, T, V]

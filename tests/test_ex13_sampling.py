@@ -79,6 +79,14 @@ def test_p_at_its_limits(ex, draw, observe):
 
 
 @pytest.mark.task("top_p")
+def test_a_total_that_rounds_below_one(ex, draw, observe):
+    # Every sum of these is exact in float32, so the total falls short in any order of adding.
+    row = [24 - 2**-17, 15, 10, 7, 4, 3, 1]
+    probs = torch.stack([shuffled(draw, row) for _ in range(3)]) / 64
+    observe.call(ex.top_p, probs, 1.0, gives="the probabilities")
+
+
+@pytest.mark.task("top_p")
 def test_top_p_on_other_shapes_and_the_device(ex, draw, observe, device):
     for probs in *other_shapes(draw), some_probs(draw).to(device):
         observe.call(ex.top_p, probs, 0.755, gives="the probabilities")
