@@ -56,7 +56,10 @@ class PositionalEncoding(nn.Module):
         ### END SOLUTION
 
     def forward(self, x: Tensor) -> Tensor:
-        """x [B, T, D] -> [B, T, D], for any T up to max_len. x has the dtype and device of `pe`."""
+        """x [B, T, D] -> [B, T, D], for any T up to max_len.
+
+        Read the table from `pe` at each call. x has the dtype and device of `pe`.
+        """
         ### BEGIN SOLUTION
         T = x.shape[1]
         rows = self.pe[:T]  # [T, D], shared by the whole batch

@@ -64,7 +64,8 @@ class Encoder(nn.Module):
 
         embedding    an nn.Embedding, with a vector of width D for each of vocab_size tokens
         positions    a PositionalEncoding
-        blocks       n_layers separate TransformerBlocks, in a container that torch looks inside
+        blocks       n_layers separate TransformerBlocks, in order, in a container that is indexed
+                     like a list and that torch looks inside
         """
         ### BEGIN SOLUTION
         super().__init__()

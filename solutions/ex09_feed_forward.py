@@ -62,7 +62,11 @@ class SwiGLU(nn.Module):
     """A gated feed-forward network."""
 
     def __init__(self, d_model: int, hidden_dim: int) -> None:
-        """Create `w_gate` and `w_up` (D to hidden_dim) and `w_down` (back), all without biases."""
+        """Create three nn.Linear layers, all without biases:
+
+        w_gate, w_up    D to hidden_dim
+        w_down          hidden_dim to D
+        """
         ### BEGIN SOLUTION
         super().__init__()
         self.w_gate = nn.Linear(d_model, hidden_dim, bias=False)

@@ -25,13 +25,11 @@ def real_tokens(lengths, S):
     return torch.arange(S) < lengths.reshape(-1, 1, 1, 1)
 
 
-def clear_of_the_kink(module):
+def clear_of_the_kink(*layers):
     """Keep each ReLU clearly on or off. Rounding could flip one near 0, and its gradient too."""
-    for part in module.modules():
-        if isinstance(part, nn.Sequential):
-            part[0].weight.data *= 0.1
-            part[0].bias.data.sign_()
-    return module
+    for layer in layers:
+        layer.ffn[0].weight.data *= 0.1
+        layer.ffn[0].bias.data.sign_()
 
 
 def faint(layer):
@@ -58,7 +56,8 @@ def test_encoder_layer_ignores_padding(ex, draw, observe):
 @pytest.mark.task("EncoderLayer")
 def test_encoder_layer_can_learn(ex, draw, observe):
     layer, x, mask = encoder_layer(ex, draw)
-    observe.gradients(clear_of_the_kink(layer), x, mask)
+    clear_of_the_kink(layer)
+    observe.gradients(layer, x, mask)
 
 
 @pytest.mark.task("DecoderLayer")
@@ -75,7 +74,8 @@ def test_decoder_layer_looks_back_and_across(ex, draw, observe):
 @pytest.mark.task("DecoderLayer")
 def test_gradients_reach_the_memory_on_the_device(ex, draw, observe, device):
     B, S, T, H, D, lengths = sizes(draw)
-    layer = clear_of_the_kink(draw.weights(ex.DecoderLayer(D, H, HIDDEN), *DECODER_PARTS))
+    layer = draw.weights(ex.DecoderLayer(D, H, HIDDEN), *DECODER_PARTS)
+    clear_of_the_kink(layer)
     inputs = draw.normal(B, T, D), draw.normal(B, S, D), real_tokens(lengths, S)
     observe.gradients(layer.to(device), *(tensor.to(device) for tensor in inputs), tolerance=2e-2)
 
@@ -101,8 +101,8 @@ def test_encode_and_then_decode(ex, draw, observe):
 @pytest.mark.task("Transformer")
 def test_whole_model_learns_on_the_device(ex, draw, observe, device):
     model, *batch = model_and_batch(ex, draw, n_layers=1)
-    model = clear_of_the_kink(model).to(device)
-    observe.gradients(model, *(tensor.to(device) for tensor in batch), tolerance=2e-2)
+    clear_of_the_kink(*model.encoder, *model.decoder)
+    observe.gradients(model.to(device), *(tensor.to(device) for tensor in batch), tolerance=2e-2)
 
 
 class Reciter(nn.Module):
