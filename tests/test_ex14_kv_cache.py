@@ -7,6 +7,14 @@ POINTS = {"KVCache": 2, "cached_attention": 3, "CachedGPT": 3, "generate": 2}
 pytestmark = pytest.mark.refuse("attention")
 PARTS = "embeddings", "blocks", "final_norm", "output"
 V, MAX_LEN = 29, 13
+PRECISIONS = (torch.float32, 2e-2), (torch.float16, 5e-2)
+
+
+@pytest.fixture(autouse=True)
+def without_gradients():
+    """As in real use, so that a cache may write into its tensors in any way."""
+    with torch.no_grad():
+        yield
 
 
 def rows_through(layer):
@@ -29,17 +37,13 @@ def test_each_cache_grows_on_its_own(ex, draw, observe):
 
 
 @pytest.mark.task("KVCache")
-def test_cache_keeps_device_dtype_and_gradients(ex, draw, observe, device):
+def test_cache_keeps_device_and_dtype(ex, draw, observe, device):
     B, H, T, d = draw.sizes(4)
-
-    def append_twice(old_k, old_v, k, v):
-        cache = ex.KVCache()
-        cache.append(old_k, old_v)
-        return cache.append(k, v)
-
     for dtype in torch.float32, torch.float16:
-        old, new = (draw.normal(2, B, H, n, d).to(device, dtype) for n in (T, 1))
-        observe.gradients(append_twice, *old, *new)
+        cache = ex.KVCache()
+        for n_tokens in (T, 1):
+            k, v = draw.normal(2, B, H, n_tokens, d).to(device, dtype)
+            observe.call(cache.append, k, v, gives=("all keys", "all values"))
 
 
 def attention_layer(ex, draw, H, d):
@@ -67,16 +71,15 @@ def test_the_past_comes_from_the_cache_alone(ex, draw, observe):
 
 
 @pytest.mark.task("cached_attention")
-def test_gradients_reach_earlier_chunks_on_the_device(ex, draw, observe, device):
+def test_attention_keeps_device_and_dtype(ex, draw, observe, device):
     B, P, T, H, d = draw.sizes(5)
-    layer = attention_layer(ex, draw, H, d).to(device)
-
-    def two_chunks(old, new):
-        cache = ex.KVCache()
-        return [ex.cached_attention(layer, H, x, cache) for x in (old, new)]
-
-    old, new = (draw.normal(B, n, H * d).to(device) for n in (P, T))
-    observe.gradients(two_chunks, old, new, tolerance=2e-2)
+    layer = attention_layer(ex, draw, H, d)
+    for dtype, tolerance in PRECISIONS:
+        layer, cache = layer.to(device, dtype), ex.KVCache()
+        for n_tokens in (P, T):
+            x = draw.normal(B, n_tokens, H * d).to(device, dtype)
+            arguments = layer, H, x, cache
+            observe.call(ex.cached_attention, *arguments, gives="the output", tolerance=tolerance)
 
 
 def model_and_tokens(ex, draw, n_tokens, n_layers=2):
@@ -121,14 +124,12 @@ def test_last_only_spares_the_output_layer(ex, draw, observe):
 
 
 @pytest.mark.task("CachedGPT")
-def test_steps_and_gradients_on_the_device(ex, draw, observe, device):
-    model, tokens = model_and_tokens(ex, draw, 5)
-    model, caches = model.to(device), [ex.KVCache(), ex.KVCache()]
-    for chunk in tokens.to(device).split([3, 2], dim=1):
-        logits = observe.call(model.step, chunk, caches, gives="the logits", tolerance=2e-2)
-    (logits * draw.normal(*logits.shape).to(device)).sum().backward()
-    gradient = model.embeddings.positions.weight.grad
-    observe("the gradient of the position embeddings", gradient, tolerance=5e-2)
+def test_steps_follow_device_and_dtype(ex, draw, observe, device):
+    model, tokens = model_and_tokens(ex, draw, 5, n_layers=1)
+    for dtype, tolerance in PRECISIONS:
+        model, caches = model.to(device, dtype), [ex.KVCache()]
+        for chunk in tokens.to(device).split([3, 2], dim=1):
+            observe.call(model.step, chunk, caches, gives="the logits", tolerance=tolerance)
 
 
 @pytest.mark.task("generate")
