@@ -1,6 +1,7 @@
 """Kata 05's tests. Kata 01's explain `ex`, `draw` and `observe`."""
 
 import pytest
+import torch
 
 POINTS = {"sinusoidal_table": 5, "PositionalEncoding": 5}
 LARGE_ANGLES = 5e-3  # an angle in the thousands has few digits left after the point
@@ -11,13 +12,16 @@ def test_sines_and_cosines_alternate(ex, draw, observe):
     max_len, pairs = draw.sizes(2, low=3)
     observe.call(ex.sinusoidal_table, 2 * max_len + 1, 2 * pairs, gives="the table")
     observe.call(ex.sinusoidal_table, 1, 2, gives="the table")
+    for max_len, pairs in draw.integers(2, 40, 3, 2).tolist():
+        observe.call(ex.sinusoidal_table, max_len, 2 * pairs, gives="the table")
 
 
 @pytest.mark.task("sinusoidal_table")
 def test_slow_pairs_turn_over_long_distances(ex, draw, observe):
     extra, pairs = draw.sizes(2, low=3)
     table = ex.sinusoidal_table(3000 + extra, 2 * pairs)
-    observe("every 100th row of the table", table[::100], tolerance=LARGE_ANGLES)
+    rows = torch.arange(0, 3000, 100) + draw.integers(0, 100, 30)
+    observe("one row from each hundred of the table", table[rows], tolerance=LARGE_ANGLES)
 
 
 @pytest.mark.task("PositionalEncoding")

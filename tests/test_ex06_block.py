@@ -80,16 +80,22 @@ def test_dropout_spares_the_residual_path(ex, draw, observe):
 @pytest.mark.task("TransformerBlock")
 @pytest.mark.parametrize("sublayer", ["attention", "ffn"])
 def test_dropout_rate_is_as_asked(ex, draw, observe, sublayer):
-    block = draw.weights(ex.TransformerBlock(64, 2, 8, dropout=0.4), *PARTS)
+    B, T = draw.sizes(2, low=9)
+    percent = draw.integers(30, 46, 1).item()
+    block = draw.weights(ex.TransformerBlock(64, 2, 8, dropout=percent / 100), *PARTS)
     # Make one sublayer output all ones, and the other zeros. Dropped entries then end up negative.
     for parameter in block.parameters():
         parameter.data.zero_()
     for norm in block.norm1, block.norm2:
         norm.weight.data.fill_(1)
     (block.attention.w_o if sublayer == "attention" else block.ffn[-1]).bias.data.fill_(1)
-    dropped = (block(torch.zeros(8, 8, 64)) < 0).float().mean()
-    complaint = f"With dropout=0.4, about 40% of the output of `{sublayer}` should be dropped."
-    observe.fact(0.35 < dropped < 0.45, f"{complaint} Apply dropout to it exactly once.")
+    x = 1e-6 * draw.normal(B, T, 64)  # too faint to change a sign, even after a norm
+    dropped = 100 * (block(x) < 0).float().mean()
+    complaint = (
+        f"With dropout={percent / 100}, about {percent}% of the output of `{sublayer}` should be "
+        "dropped. Apply dropout to it exactly once."
+    )
+    observe.fact(abs(dropped - percent) < 5, complaint)
 
 
 @pytest.mark.task("TransformerBlock")

@@ -17,18 +17,23 @@ BOTH = "the context", "the weights"
 PRECISIONS = (torch.float32, 2e-2), (torch.float16, 5e-2)
 
 
+def larger_sizes(draw):
+    """Three pairs (Tq, Tk), from a range too wide for their masks to be remembered."""
+    return [sorted(pair) for pair in draw.integers(2, 50, 3, 2).tolist()]
+
+
 @pytest.mark.task("causal_mask")
 def test_the_last_query_sees_every_key(ex, draw, observe):
     Tq, Tk = sorted(draw.sizes(2, low=3))
-    for sizes in (Tk, Tk), (Tq, Tk), (Tq, Tk + 1), (1, Tk), (1, 1):
+    for sizes in (Tk, Tk), (Tq, Tk), (Tq, Tk + 1), (1, Tk), (1, 1), *larger_sizes(draw):
         observe.call(ex.causal_mask, *sizes, gives="the mask")
 
 
 @pytest.mark.task("causal_mask")
 def test_causal_mask_on_the_device(ex, draw, observe, device):
     Tq, Tk = sorted(draw.sizes(2, low=3))
-    for n_queries in Tk, Tq, 1:
-        observe.call(ex.causal_mask, n_queries, Tk, device=device, gives="the mask")
+    for sizes in (Tk, Tk), (Tq, Tk), (1, Tk), *larger_sizes(draw):
+        observe.call(ex.causal_mask, *sizes, device=device, gives="the mask")
 
 
 @pytest.mark.task("padding_mask")
@@ -37,12 +42,14 @@ def test_keys_past_each_length_are_hidden(ex, draw, observe):
     for lengths in [2, Tk, 0, 1, Tk - 1], [3, 1], [2], [Tk, Tk], [0]:
         observe.call(ex.padding_mask, torch.tensor(lengths), Tk, gives="the mask")
     observe.call(ex.padding_mask, torch.tensor([1, 0]), 1, gives="the mask")
+    observe.call(ex.padding_mask, draw.integers(0, 4 * Tk, 7), 4 * Tk, gives="the mask")
 
 
 @pytest.mark.task("padding_mask")
 def test_padding_mask_on_the_device(ex, draw, observe, device):
-    (Tk,) = draw.sizes(1, low=4)
-    observe.call(ex.padding_mask, torch.tensor([2, Tk, 0]).to(device), Tk, gives="the mask")
+    (Tk,) = draw.sizes(1, low=20)
+    lengths = torch.cat([torch.tensor([2, Tk, 0]), draw.integers(0, Tk, 6)])
+    observe.call(ex.padding_mask, lengths.to(device), Tk, gives="the mask")
 
 
 def coin_flips(draw, *shape):

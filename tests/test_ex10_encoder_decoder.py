@@ -157,7 +157,7 @@ def test_decoding_stops_when_every_row_is_finished(ex, draw, observe):
 
 @pytest.mark.task("greedy_decode")
 def test_decoding_does_no_needless_work(ex, draw, observe):
-    model = recite(ex, draw, observe, ends=[3, 2], limit=5, eos=0)
+    model = recite(ex, draw, observe, ends=[5, 4], limit=7, eos=0)
     observe.fact(model.encodings == 1, "The source must be encoded once, and not at every step.")
     observe.fact(not model.tracked, "The model must be run with gradients switched off.")
     observe.fact(torch.is_grad_enabled(), "Gradients are left switched off afterwards.")
@@ -165,7 +165,7 @@ def test_decoding_does_no_needless_work(ex, draw, observe):
 
 @pytest.mark.task("greedy_decode")
 def test_decoding_on_the_device(ex, draw, observe, device):
-    recite(ex, draw, observe, ends=[0, 2], limit=4, device=device)
+    recite(ex, draw, observe, ends=[0, 5, 4], limit=7, device=device)
 
 
 HINTS = {

@@ -134,8 +134,10 @@ def shares_match(drawn, expected):
 
 
 @pytest.mark.task("generate")
-def test_tokens_are_drawn_by_their_probabilities(ex, observe):
-    probs, prompt = torch.tensor([0.1, 0.6, 0.3]), torch.zeros(DRAWS, 1, dtype=torch.long)
+def test_tokens_are_drawn_by_their_probabilities(ex, draw, observe):
+    rare, common = draw.number(0.05, 0.15), draw.number(0.55, 0.65)
+    probs = torch.tensor([rare, common, 1 - rare - common])[draw.normal(3).argsort()]
+    prompt = draw.integers(0, 3, DRAWS, 1)
     model = fixed_model(probs.log())
     first, second = ex.generate(model, prompt, 2)[:, -2:].T
     observe.fact(shares_match(first, probs), "Tokens are not drawn by their probabilities.")
@@ -144,22 +146,24 @@ def test_tokens_are_drawn_by_their_probabilities(ex, observe):
     observe.fact(independent, "The draws of one step depend on those of the step before.")
     again = ex.generate(model, prompt, 2)[:, -2]
     observe.fact(not again.equal(first), "Two calls give the same draws. Set no seed.")
-    wide = ex.generate(fixed_model(torch.linspace(0, 0.1, 60)), prompt, 1)[:, -1]
+    wide = ex.generate(fixed_model(0.03 * draw.normal(60)), prompt, 1)[:, -1]
     observe.fact(len(wide.unique()) == 60, "With no k and no p, every token must be possible.")
 
 
 @pytest.mark.task("generate")
-def test_temperature_then_top_k_then_top_p(ex, observe):
-    probs, prompt = torch.tensor([0.2, 0.4, 0.1, 0.3]), torch.zeros(DRAWS, 1, dtype=torch.long)
+def test_temperature_then_top_k_then_top_p(ex, draw, observe):
+    probs, prompt = torch.tensor([0.2, 0.4, 0.1, 0.3]), draw.integers(0, 4, DRAWS, 1)
+    cold, hot = draw.number(0.2, 0.3), draw.number(3.5, 4.5)
     for temperature, k, p, weights, complaint in [
-        (0.25, None, None, [2, 4, 1, 3], "The draws do not follow the temperature."),
-        (4.0, 3, None, [2, 4, 0, 3], "The draws do not follow temperature and then top-k."),
-        (0.25, None, 0.65, [0, 4, 0, 3], "The draws do not follow temperature and then top-p."),
+        (cold, None, None, [2, 4, 1, 3], "The draws do not follow the temperature."),
+        (hot, 3, None, [2, 4, 0, 3], "The draws do not follow temperature and then top-k."),
+        (cold, None, 0.65, [0, 4, 0, 3], "The draws do not follow temperature and then top-p."),
         (1.0, 3, 0.75, [0, 4, 0, 3], "The draws do not follow top-k and then top-p."),
     ]:
-        model = fixed_model(temperature * probs.log())  # so that the temperature gives `probs`
+        order = draw.normal(4).argsort()
+        model = fixed_model(temperature * probs[order].log())  # the temperature then gives `probs`
         drawn = ex.generate(model, prompt, 1, temperature=temperature, k=k, p=p)[:, -1]
-        observe.fact(shares_match(drawn, torch.tensor(weights) / sum(weights)), complaint)
+        observe.fact(shares_match(drawn, torch.tensor(weights)[order] / sum(weights)), complaint)
 
 
 @pytest.mark.task("generate")

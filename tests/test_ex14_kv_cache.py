@@ -162,8 +162,9 @@ def test_no_token_is_read_twice(ex, draw, observe):
 @pytest.mark.task("generate")
 def test_generating_on_the_device(ex, draw, observe, device):
     model, prompt = model_and_tokens(ex, draw, 3, n_layers=1)
-    model.final_norm.bias.data += 10  # with the next line, token 7 wins whatever the rounding
-    model.output.weight.data[7] += 1
+    favourite = draw.integers(0, V, 1).item()
+    model.final_norm.bias.data += 10  # with the next line, the favourite wins whatever the rounding
+    model.output.weight.data[favourite] += 1
     observe.call(ex.generate, model.to(device), prompt.to(device), 2, gives="the tokens")
 
 
