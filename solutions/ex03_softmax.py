@@ -23,6 +23,10 @@ Attention then gives each query the weighted average of the values, called its c
 
 There is one value for each key, but a value's width dv need not be d.
 
+Half precision, float16 or bfloat16, rounds large scores coarsely, and in float16 a score or a long
+row's total can overflow. So the reference works on such input in float32, and converts the results
+back. You may do the same, but you need not: the tests use only small numbers in half precision.
+
 Do not use a built-in softmax, log-softmax or attention anywhere in this kata. (logsumexp is fine.)
 
 As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
@@ -30,6 +34,7 @@ As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 Paper: Vaswani et al. 2017, "Attention Is All You Need", equation 1. arxiv.org/abs/1706.03762
 """
 
+import torch
 from torch import Tensor
 
 from .ex02_scaling import scaled_scores
@@ -38,6 +43,9 @@ from .ex02_scaling import scaled_scores
 def softmax_rows(scores: Tensor) -> Tensor:
     """Softmax over the last axis: scores [..., Tk] -> weights [..., Tk]."""
     ### BEGIN SOLUTION
+    if scores.dtype in (torch.float16, torch.bfloat16):
+        return softmax_rows(scores.float()).to(scores.dtype)
+
     # With each row's largest score at 0, exp cannot overflow and the sum is at least 1.
     shifted = scores - scores.amax(dim=-1, keepdim=True)
     exponentials = shifted.exp()
@@ -52,6 +60,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     context is [..., Tq, dv] and weights is [..., Tq, Tk].
     """
     ### BEGIN SOLUTION
+    if q.dtype in (torch.float16, torch.bfloat16):
+        context, weights = attention(q.float(), k.float(), v.float())
+        return context.to(q.dtype), weights.to(q.dtype)
+
     scores = scaled_scores(q, k)
     weights = softmax_rows(scores)
     context = weights @ v  # [..., Tq, Tk] @ [..., Tk, dv] -> [..., Tq, dv]

@@ -25,6 +25,9 @@ common length T, and the padding must not count in the average. With D = 1:
 
     x = [[[1], [3], [99]]]    lengths = [2]    gives [[2]]
 
+In float16, which ends at 65504, a long sequence's total can overflow even though its average fits.
+So the reference adds up in float32, and converts the average back. The tests do not require that.
+
 As always, leave the inputs unchanged. Gradients must flow through mean_pool and the Encoder.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.4. arxiv.org/abs/1706.03762
@@ -48,9 +51,11 @@ def mean_pool(x: Tensor, lengths: Tensor) -> Tensor:
     ### BEGIN SOLUTION
     positions = torch.arange(x.shape[1], device=x.device)  # [T]
     is_real = positions < lengths[:, None]  # [B, T]
-    kept = x * is_real[:, :, None]  # a bool mask leaves the dtype as it is
-    totals = kept.sum(dim=1)  # [B, D]
-    return totals / lengths[:, None]
+    kept = x * is_real[:, :, None]  # [B, T, D]
+    precise = torch.promote_types(x.dtype, torch.float32)  # float32, or float64 if x is
+    totals = kept.sum(dim=1, dtype=precise)  # [B, D]
+    averages = totals / lengths[:, None]
+    return averages.to(x.dtype)
     ### END SOLUTION
 
 

@@ -8,6 +8,9 @@ x. BERT uses the exact Phi, and GPT-2 an approximation with tanh:
     exact:  2 Phi(x) - 1 = erf(u)     u = x / sqrt(2)                        gelu(1) = 0.84134
     tanh:   2 Phi(x) - 1 = tanh(u)    u = sqrt(2/pi) (x + 0.044715 x^3)      gelu(1) = 0.84119
 
+In float16 the cube of a large x overflows, and the gradient is then NaN. So the reference takes the
+GELU of float16 input in float32, and converts the result back. The tests do not require that.
+
 SwiGLU, as in Llama, has two matrices going up and one coming down. One of the two makes a gate, g,
 which decides entry by entry how much of the other's result gets through:
 
@@ -50,6 +53,9 @@ from torch import Tensor, nn
 def gelu(x: Tensor, approximate: bool = False) -> Tensor:
     """x [...] -> [...]. The exact form, or the tanh form if `approximate`."""
     ### BEGIN SOLUTION
+    if x.dtype == torch.float16:  # the cube could overflow
+        return gelu(x.float(), approximate).half()
+
     if approximate:
         curve = torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
     else:

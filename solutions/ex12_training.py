@@ -37,6 +37,8 @@ A training step puts it all together:
 
 Torch's cross_entropy and clip_grad_norm_ are allowed. Leave the input tensors unchanged. The loss
 keeps the dtype and device of the logits, lets gradients flow, and is right for logits of +-1000.
+In float16, the softmax's sum over a large vocabulary can overflow. So the reference takes the loss
+of half-precision logits in float32, and converts it back. The tests do not require that.
 
 Papers: warm-up, arxiv.org/abs/1706.03762, section 5.3. Cosine decay, arxiv.org/abs/1608.03983.
 Clipping, arxiv.org/abs/1211.5063
@@ -55,6 +57,9 @@ def next_token_loss(logits: Tensor, tokens: Tensor, lengths: Tensor) -> Tensor:
     Each length is from 1 to T, and at least one is above 1. All three are on the same device.
     """
     ### BEGIN SOLUTION
+    if logits.dtype in (torch.float16, torch.bfloat16):
+        return next_token_loss(logits.float(), tokens, lengths).to(logits.dtype)
+
     predictions, labels = logits[:, :-1], tokens[:, 1:]  # [B, T - 1, V] and [B, T - 1]
     label_positions = torch.arange(1, tokens.shape[1], device=tokens.device)  # [T - 1]
     is_real = label_positions < lengths[:, None]  # [B, T - 1]

@@ -33,6 +33,10 @@ Each step of generation is as follows. The order matters: each control sees the 
 
 torch's softmax, topk, sort and multinomial are all allowed. Ties may be settled in any way.
 
+In half precision, a low temperature can make the logits overflow, and a running sum near 1 is too
+coarse to count the unlikely tokens. So the reference does temperature and top-p in float32, and
+converts the results back. You may do the same, but the tests do not require it.
+
 Leave the inputs unchanged, and keep their dtype and device. Nothing here needs gradients.
 
 Papers: Fan et al. 2018, "Hierarchical Neural Story Generation", arxiv.org/abs/1805.04833. Holtzman
@@ -48,6 +52,9 @@ from torch import Tensor
 def probabilities(logits: Tensor, temperature: float) -> Tensor:
     """logits [..., V] -> probs [..., V]. The temperature is 0 or more, and logits may be large."""
     ### BEGIN SOLUTION
+    if logits.dtype in (torch.float16, torch.bfloat16):
+        return probabilities(logits.float(), temperature).to(logits.dtype)
+
     if temperature == 0:
         best = logits.argmax(dim=-1, keepdim=True)  # [..., 1]
         return torch.zeros_like(logits).scatter(-1, best, 1.0)
@@ -68,6 +75,9 @@ def top_k(probs: Tensor, k: int) -> Tensor:
 def top_p(probs: Tensor, p: float) -> Tensor:
     """probs [..., V] -> [..., V]. p is above 0 and at most 1."""
     ### BEGIN SOLUTION
+    if probs.dtype in (torch.float16, torch.bfloat16):
+        return top_p(probs.float(), p).to(probs.dtype)
+
     ranked, order = probs.sort(dim=-1, descending=True)  # each [..., V]
     ahead = ranked.cumsum(dim=-1) - ranked  # the sum of all likelier tokens
     needed = ahead < p

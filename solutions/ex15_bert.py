@@ -18,7 +18,9 @@ BERT made these choices ahead of time, when its data was prepared. We follow RoB
 afresh at each call, so that a text is damaged differently each time that the model reads it.
 
 The loss is the cross-entropy, -log softmax(logits)[label], averaged over all the chosen tokens of
-the batch together. Nothing is shifted: each position predicts its own token.
+the batch together. Nothing is shifted: each position predicts its own token. The loss has the dtype
+of the logits. In float16 the sum over a large batch can overflow, so the reference takes the loss
+of half-precision logits in float32, and converts it back. The tests do not require that.
 
 The model adds three learned embeddings, unscaled: of the token, of its position from 0, and of its
 segment, which is 0 in a first sentence and 1 in a second. Its blocks are post-norm:
@@ -90,6 +92,9 @@ def masked_loss(logits: Tensor, labels: Tensor) -> Tensor:
     If nothing was chosen, the loss is 0 and its gradient is zeros, so that training can go on.
     """
     ### BEGIN SOLUTION
+    if logits.dtype in (torch.float16, torch.bfloat16):
+        return masked_loss(logits.float(), labels).to(logits.dtype)
+
     chosen = labels != IGNORE  # [B, T]
     total = nn.functional.cross_entropy(logits[chosen], labels[chosen], reduction="sum")
     return total / chosen.sum().clamp(min=1)  # a mean would be NaN with nothing chosen
