@@ -34,6 +34,7 @@ def test_any_leading_axes_and_dtype(ex, draw, observe):
         observe.call(ex.project, draw.normal(*leading, n_in), weight, bias)
     x = draw.normal(T, B, n_in).transpose(0, 1)  # its memory is not in order
     observe.call(ex.project, x.double(), weight.double(), bias.double())
+    observe.call(ex.project, x.half(), weight.half(), bias.half())
 
 
 @pytest.mark.task("project")
@@ -57,6 +58,7 @@ def test_same_layer_on_another_batch_and_a_single_token(ex, draw, observe):
     layer = draw.weights(ex.QKVProjection(D), *LAYERS).double()
     for shape in [(B, T, D), (1, 1, D)]:
         observe.call(layer, draw.normal(*shape).double(), gives=("q", "k", "v"))
+    observe.call(layer.half(), draw.normal(B, T, D).half(), gives=("q", "k", "v"))
 
 
 @pytest.mark.task("QKVProjection")

@@ -15,7 +15,7 @@ def test_each_row_becomes_weights(ex, draw, observe):
     for shape in [(Tk, Tk), (Tq, Tk), (B, H, Tq, Tk), (Tk,), (B, 1, 1)]:
         observe.call(ex.softmax_rows, 2 * draw.normal(*shape), gives="the weights")
     scores = draw.normal(B, Tq, Tk)
-    for other_dtype in scores.double(), scores.half():
+    for other_dtype in scores.double(), scores.half(), scores.bfloat16():
         observe.call(ex.softmax_rows, other_dtype, gives="the weights")
 
 
@@ -70,7 +70,9 @@ def test_any_leading_axes_lengths_and_widths(ex, draw, observe):
     for leading in [(B, H), ()]:
         q, k, v = (draw.normal(*leading, *shape) for shape in [(Tq, d), (Tk, d), (Tk, dv)])
         observe.call(ex.attention, q, k, v, gives=RESULTS)
-    observe.call(ex.attention, q.half(), k.half(), v.half(), gives=RESULTS)
+    for dtype in torch.float16, torch.bfloat16:
+        mild = q / 2, k, v + 1  # small scores, and values that do not cancel out
+        observe.call(ex.attention, *(tensor.to(dtype) for tensor in mild), gives=RESULTS)
     # Huge scores, in float64 so that rounding cannot change the winner.
     observe.call(ex.attention, 50 * q.double(), 50 * k.double(), v.double(), gives=RESULTS)
 

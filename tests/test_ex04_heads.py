@@ -12,6 +12,7 @@ def test_each_head_gets_a_slice_of_every_token(ex, draw, observe):
     B, T, H, d = draw.sizes(4)
     observe.call(ex.split_heads, draw.normal(B, T, H * d), H, gives="the heads")
     observe.call(ex.split_heads, draw.normal(1, 1, d).double(), 1, gives="the heads")
+    observe.call(ex.split_heads, draw.normal(B, T, H * d).half(), H, gives="the heads")
 
 
 @pytest.mark.task("split_heads")
@@ -27,6 +28,7 @@ def test_each_token_gets_its_slices_back(ex, draw, observe):
     just_split = draw.normal(B, T, H, d).transpose(1, 2)  # its memory is not in order
     observe.call(ex.merge_heads, just_split, gives="the merged heads")
     observe.call(ex.merge_heads, draw.normal(1, H, 1, d).double(), gives="the merged heads")
+    observe.call(ex.merge_heads, just_split.half(), gives="the merged heads")
 
 
 @pytest.mark.task("merge_heads")
@@ -39,6 +41,7 @@ def test_heads_attend_on_their_own(ex, draw, observe):
     B, T, H, d = draw.sizes(4)
     layer = draw.weights(ex.MultiHeadAttention(H * d, H), *LAYERS)
     observe.call(layer, draw.normal(B, T, H * d), gives="the output")
+    observe.call(layer.half(), draw.normal(B, T, H * d).half() / 2, gives="the output")
 
 
 @pytest.mark.task("MultiHeadAttention")

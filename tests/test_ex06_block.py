@@ -27,7 +27,8 @@ def test_eps_is_used(ex, draw, observe):
     x = draw.normal(B, T, D).double()
     x[0, 0] = 2.0  # a token with no variance at all
     observe.call(norm, x, gives="the output")
-    observe.call(norm.half(), x.half(), gives="the output")
+    for dtype in torch.float16, torch.bfloat16:
+        observe.call(norm.to(dtype), x.to(dtype), gives="the output")
 
 
 @pytest.mark.task("LayerNorm")
@@ -58,6 +59,7 @@ def test_two_sublayers_each_with_residual_and_norm(ex, draw, observe):
     block, x = block_and_input(ex, draw, dropout=0.0)
     observe.call(block, x, gives="the output")
     observe.call(block.double(), x[:1, :1].double(), gives="the output")
+    observe.call(block.half(), x.half(), gives="the output")
 
 
 @pytest.mark.task("TransformerBlock")

@@ -101,6 +101,9 @@ def test_gap_is_the_largest_absolute_difference(ex, draw, observe, device):
     for sign in (1, -1):
         model, tokens = drifting_model(draw, largest=sign * draw.number(2, 3))
         observe.call(ex.parity_gap, model.eval(), tokens, device, gives="the gap")
+    observe.call(ex.parity_gap, model.half(), tokens, device, gives="the gap", tolerance=5e-2)
+    kept = all(weight.dtype == torch.float16 for weight in model.parameters())
+    observe.fact(kept, "The module is left in another dtype than it came in.")
 
 
 @pytest.mark.task("parity_gap")

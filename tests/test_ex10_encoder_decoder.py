@@ -50,7 +50,8 @@ def encoder_layer(ex, draw):
 def test_encoder_layer_ignores_padding(ex, draw, observe):
     layer, x, mask = encoder_layer(ex, draw)
     observe.call(layer, x, mask, gives="the output")
-    observe.call(faint(layer).double(), 0.003 * x.double(), mask, gives="the output")
+    observe.call(layer.half(), x.half(), mask, gives="the output")
+    observe.call(faint(layer.double()), 0.003 * x.double(), mask, gives="the output")
 
 
 @pytest.mark.task("EncoderLayer")
@@ -67,8 +68,10 @@ def test_decoder_layer_looks_back_and_across(ex, draw, observe):
     memory, mask = draw.normal(B, S, D), real_tokens(lengths, S)
     for length in S, S + T, 1:  # as long as the source, longer and shorter
         observe.call(layer, draw.normal(B, length, D), memory, mask, gives="the output")
-    x, memory = 0.003 * draw.normal(B, T, D).double(), 0.003 * memory.double()
-    observe.call(faint(layer).double(), x, memory, mask, gives="the output")
+    x = draw.normal(B, T, D)
+    observe.call(layer.half(), x.half(), memory.half(), mask, gives="the output")
+    x, memory = 0.003 * x.double(), 0.003 * memory.double()
+    observe.call(faint(layer.double()), x, memory, mask, gives="the output")
 
 
 @pytest.mark.task("DecoderLayer")
@@ -96,6 +99,7 @@ def test_encode_and_then_decode(ex, draw, observe):
     other, shorter = draw.normal(*memory.shape), lengths.clamp(max=2).flip(0)
     observe.call(model.decode, target, other, shorter, gives="the logits")
     observe.call(model.double(), source, shorter, target, gives="the logits")
+    observe.call(model.half(), source, lengths, target, gives="the logits")
 
 
 @pytest.mark.task("Transformer")

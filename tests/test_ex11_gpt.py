@@ -38,6 +38,7 @@ def test_positions_count_from_start(ex, draw, observe):
     embeddings.double()
     for length, start in (T, 2), (T, MAX_LEN - T), (1, MAX_LEN - 1), (T, 0):
         observe.call(embeddings, some_tokens(draw, B, length), start, gives="the embeddings")
+    observe.call(embeddings.half(), some_tokens(draw, B, T), 1, gives="the embeddings")
 
 
 @pytest.mark.task("Embeddings")
@@ -53,6 +54,7 @@ def test_block_is_causal_and_pre_norm(ex, draw, observe):
     block.double().eval()
     for length in 1, MAX_LEN:
         observe.call(block, draw.normal(1, length, D).double(), gives="the output")
+    observe.call(block.half(), draw.normal(B, T, D).half(), gives="the output")
 
 
 @pytest.mark.task("GPTBlock")
@@ -91,6 +93,7 @@ def test_shortest_and_longest_inputs(ex, draw, observe):
     model.double().eval()
     for length in 1, MAX_LEN:
         observe.call(model, some_tokens(draw, 1, length), gives="the logits")
+    observe.call(model.half(), some_tokens(draw, 1, MAX_LEN), gives="the logits")
 
 
 @pytest.mark.task("GPT")

@@ -30,6 +30,8 @@ def test_padding_does_not_count(ex, draw, observe):
     observe.call(ex.next_token_loss, logits[:1], tokens[:1], lengths[:1], gives="the loss")
     shortest = logits[:1, :2].double(), tokens[:1, :2], torch.tensor([2])
     observe.call(ex.next_token_loss, *shortest, gives="the loss")
+    for dtype in torch.float16, torch.bfloat16:
+        observe.call(ex.next_token_loss, logits.to(dtype), tokens, lengths, gives="the loss")
 
 
 @pytest.mark.task("next_token_loss")

@@ -29,6 +29,10 @@ def other_shapes(draw):
     return some_probs(draw)[1], torch.stack([some_probs(draw), some_probs(draw)]).double()
 
 
+def half_precision(draw):
+    return [some_probs(draw).to(dtype) for dtype in (torch.float16, torch.bfloat16)]
+
+
 @pytest.mark.task("probabilities")
 def test_temperature_sharpens_and_flattens(ex, draw, observe):
     for temperature in draw.number(0.4, 0.7), draw.number(1.5, 3), 1.0:
@@ -46,10 +50,10 @@ def test_temperature_zero_is_greedy(ex, draw, observe):
 
 
 @pytest.mark.task("probabilities")
-def test_temperature_on_the_device(ex, draw, observe, device):
-    logits = other_shapes(draw)[1].float().log().to(device)
-    for temperature in 0.5, 0:
-        observe.call(ex.probabilities, logits, temperature, gives="the probabilities")
+def test_temperature_on_the_device_and_in_half_precision(ex, draw, observe, device):
+    for probs in other_shapes(draw)[1].float().to(device), *half_precision(draw):
+        for temperature in 0.5, 0:
+            observe.call(ex.probabilities, probs.log(), temperature, gives="the probabilities")
 
 
 @pytest.mark.task("top_k")
@@ -59,8 +63,8 @@ def test_the_k_likeliest_are_kept(ex, draw, observe):
 
 
 @pytest.mark.task("top_k")
-def test_top_k_on_other_shapes_and_the_device(ex, draw, observe, device):
-    for probs in *other_shapes(draw), some_probs(draw).to(device):
+def test_top_k_on_other_shapes_dtypes_and_the_device(ex, draw, observe, device):
+    for probs in *other_shapes(draw), some_probs(draw).to(device), *half_precision(draw):
         observe.call(ex.top_k, probs, 4, gives="the probabilities")
 
 
@@ -87,8 +91,8 @@ def test_a_total_that_rounds_below_one(ex, draw, observe):
 
 
 @pytest.mark.task("top_p")
-def test_top_p_on_other_shapes_and_the_device(ex, draw, observe, device):
-    for probs in *other_shapes(draw), some_probs(draw).to(device):
+def test_top_p_on_other_shapes_dtypes_and_the_device(ex, draw, observe, device):
+    for probs in *other_shapes(draw), some_probs(draw).to(device), *half_precision(draw):
         observe.call(ex.top_p, probs, 0.755, gives="the probabilities")
 
 
@@ -152,15 +156,15 @@ def test_tokens_are_drawn_by_their_probabilities(ex, draw, observe):
 
 @pytest.mark.task("generate")
 def test_temperature_then_top_k_then_top_p(ex, draw, observe):
-    probs, prompt = torch.tensor([0.2, 0.4, 0.1, 0.3]), draw.integers(0, 4, DRAWS, 1)
+    probs, prompt = torch.tensor([0.4, 0.3, 0.2, 0.1]), draw.integers(0, 4, DRAWS, 1)
     cold, hot = draw.number(0.2, 0.3), draw.number(3.5, 4.5)
     for temperature, k, p, weights, complaint in [
-        (cold, None, None, [2, 4, 1, 3], "The draws do not follow the temperature."),
-        (hot, 3, None, [2, 4, 0, 3], "The draws do not follow temperature and then top-k."),
-        (cold, None, 0.65, [0, 4, 0, 3], "The draws do not follow temperature and then top-p."),
-        (1.0, 3, 0.75, [0, 4, 0, 3], "The draws do not follow top-k and then top-p."),
+        (cold, None, None, [4, 3, 2, 1], "The draws do not follow the temperature."),
+        (hot, 3, None, [4, 3, 2, 0], "The draws do not follow temperature and then top-k."),
+        (cold, None, 0.65, [4, 3, 0, 0], "The draws do not follow temperature and then top-p."),
+        (1.0, 3, 0.75, [4, 3, 0, 0], "The draws do not follow top-k and then top-p."),
     ]:
-        order = draw.normal(4).argsort()
+        order = shuffled(draw, range(4))
         model = fixed_model(temperature * probs[order].log())  # the temperature then gives `probs`
         drawn = ex.generate(model, prompt, 1, temperature=temperature, k=k, p=p)[:, -1]
         observe.fact(shares_match(drawn, torch.tensor(weights)[order] / sum(weights)), complaint)

@@ -93,6 +93,8 @@ def test_only_chosen_tokens_count(ex, draw, observe):
     logits, labels = logits_and_labels(draw)
     observe.call(ex.masked_loss, logits, labels, gives="the loss")
     observe.gradients(ex.masked_loss, logits, labels)
+    for dtype in torch.float16, torch.bfloat16:
+        observe.call(ex.masked_loss, logits.to(dtype), labels, gives="the loss")
     logits[0, 0, 0] = -2000  # sure, and wrong
     observe.call(ex.masked_loss, logits[:1].double(), labels[:1], gives="the loss")
 
@@ -101,6 +103,7 @@ def test_only_chosen_tokens_count(ex, draw, observe):
 def test_nothing_was_chosen(ex, draw, observe):
     logits, labels = logits_and_labels(draw)
     observe.gradients(ex.masked_loss, logits, labels.fill_(IGNORE))
+    observe.call(ex.masked_loss, logits.half(), labels, gives="the loss")
 
 
 @pytest.mark.task("masked_loss")
@@ -131,6 +134,7 @@ def block_and_inputs(ex, draw):
 def test_block_looks_both_ways_but_not_at_padding(ex, draw, observe):
     block, x, mask = block_and_inputs(ex, draw)
     observe.call(block.double(), x.double(), mask, gives="the output", tolerance=FINE)
+    observe.call(block.half(), x.half(), mask, gives="the output")
 
 
 @pytest.mark.task("BERTBlock")
@@ -154,6 +158,7 @@ def test_logits_for_a_padded_batch(ex, draw, observe):
     observe.call(model.double(), tokens, segments, lengths, gives="the logits", tolerance=FINE)
     # One row, and wider than its length.
     observe.call(model.eval(), tokens[:1], segments[:1], lengths[:1], gives="the logits")
+    observe.call(model.half(), tokens, segments, lengths, gives="the logits")
 
 
 @pytest.mark.task("BERT")
