@@ -22,6 +22,8 @@ leave every token in its place, and divide by the new sum:
                     p = .6 -> [0, .625, .375]    .5 is not enough, and .5 + .3 is
                     p = .5 -> [0, 1, 0]
 
+Rounding can leave a row's total just below 1, so that no sum reaches p = 1. Then keep every token.
+
 Each step of generation is as follows. The order matters: each control sees the last one's result.
 
     1. run the model on the tokens so far            [B, T] -> [B, T, V]
@@ -30,6 +32,10 @@ Each step of generation is as follows. The order matters: each control sees the 
     4. draw one token for each row, and append it    [B, T + 1]
 
 torch's softmax, topk, sort and multinomial are all allowed. Ties may be settled in any way.
+
+In half precision, a low temperature can make the logits overflow, and a running sum near 1 is too
+coarse to count the unlikely tokens. So the reference does temperature and top-p in float32, and
+converts the results back. You may do the same, but the tests do not require it.
 
 Leave the inputs unchanged, and keep their dtype and device. Nothing here needs gradients.
 
@@ -46,6 +52,9 @@ from torch import Tensor
 def probabilities(logits: Tensor, temperature: float) -> Tensor:
     """logits [..., V] -> probs [..., V]. The temperature is 0 or more, and logits may be large."""
     ### BEGIN SOLUTION
+    if logits.dtype in (torch.float16, torch.bfloat16):
+        return probabilities(logits.float(), temperature).to(logits.dtype)
+
     if temperature == 0:
         best = logits.argmax(dim=-1, keepdim=True)  # [..., 1]
         return torch.zeros_like(logits).scatter(-1, best, 1.0)
@@ -66,6 +75,9 @@ def top_k(probs: Tensor, k: int) -> Tensor:
 def top_p(probs: Tensor, p: float) -> Tensor:
     """probs [..., V] -> [..., V]. p is above 0 and at most 1."""
     ### BEGIN SOLUTION
+    if probs.dtype in (torch.float16, torch.bfloat16):
+        return top_p(probs.float(), p).to(probs.dtype)
+
     ranked, order = probs.sort(dim=-1, descending=True)  # each [..., V]
     ahead = ranked.cumsum(dim=-1) - ranked  # the sum of all likelier tokens
     needed = ahead < p

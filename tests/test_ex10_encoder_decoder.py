@@ -25,13 +25,11 @@ def real_tokens(lengths, S):
     return torch.arange(S) < lengths.reshape(-1, 1, 1, 1)
 
 
-def clear_of_the_kink(module):
+def clear_of_the_kink(*layers):
     """Keep each ReLU clearly on or off. Rounding could flip one near 0, and its gradient too."""
-    for part in module.modules():
-        if isinstance(part, nn.Sequential):
-            part[0].weight.data *= 0.1
-            part[0].bias.data.sign_()
-    return module
+    for layer in layers:
+        layer.ffn[0].weight.data *= 0.1
+        layer.ffn[0].bias.data.sign_()
 
 
 def faint(layer):
@@ -52,13 +50,15 @@ def encoder_layer(ex, draw):
 def test_encoder_layer_ignores_padding(ex, draw, observe):
     layer, x, mask = encoder_layer(ex, draw)
     observe.call(layer, x, mask, gives="the output")
-    observe.call(faint(layer).double(), 0.003 * x.double(), mask, gives="the output")
+    observe.call(layer.half(), x.half(), mask, gives="the output")
+    observe.call(faint(layer.double()), 0.003 * x.double(), mask, gives="the output")
 
 
 @pytest.mark.task("EncoderLayer")
 def test_encoder_layer_can_learn(ex, draw, observe):
     layer, x, mask = encoder_layer(ex, draw)
-    observe.gradients(clear_of_the_kink(layer), x, mask)
+    clear_of_the_kink(layer)
+    observe.gradients(layer, x, mask)
 
 
 @pytest.mark.task("DecoderLayer")
@@ -68,14 +68,17 @@ def test_decoder_layer_looks_back_and_across(ex, draw, observe):
     memory, mask = draw.normal(B, S, D), real_tokens(lengths, S)
     for length in S, S + T, 1:  # as long as the source, longer and shorter
         observe.call(layer, draw.normal(B, length, D), memory, mask, gives="the output")
-    x, memory = 0.003 * draw.normal(B, T, D).double(), 0.003 * memory.double()
-    observe.call(faint(layer).double(), x, memory, mask, gives="the output")
+    x = draw.normal(B, T, D)
+    observe.call(layer.half(), x.half(), memory.half(), mask, gives="the output")
+    x, memory = 0.003 * x.double(), 0.003 * memory.double()
+    observe.call(faint(layer.double()), x, memory, mask, gives="the output")
 
 
 @pytest.mark.task("DecoderLayer")
 def test_gradients_reach_the_memory_on_the_device(ex, draw, observe, device):
     B, S, T, H, D, lengths = sizes(draw)
-    layer = clear_of_the_kink(draw.weights(ex.DecoderLayer(D, H, HIDDEN), *DECODER_PARTS))
+    layer = draw.weights(ex.DecoderLayer(D, H, HIDDEN), *DECODER_PARTS)
+    clear_of_the_kink(layer)
     inputs = draw.normal(B, T, D), draw.normal(B, S, D), real_tokens(lengths, S)
     observe.gradients(layer.to(device), *(tensor.to(device) for tensor in inputs), tolerance=2e-2)
 
@@ -96,13 +99,14 @@ def test_encode_and_then_decode(ex, draw, observe):
     other, shorter = draw.normal(*memory.shape), lengths.clamp(max=2).flip(0)
     observe.call(model.decode, target, other, shorter, gives="the logits")
     observe.call(model.double(), source, shorter, target, gives="the logits")
+    observe.call(model.half(), source, lengths, target, gives="the logits")
 
 
 @pytest.mark.task("Transformer")
 def test_whole_model_learns_on_the_device(ex, draw, observe, device):
     model, *batch = model_and_batch(ex, draw, n_layers=1)
-    model = clear_of_the_kink(model).to(device)
-    observe.gradients(model, *(tensor.to(device) for tensor in batch), tolerance=2e-2)
+    clear_of_the_kink(*model.encoder, *model.decoder)
+    observe.gradients(model.to(device), *(tensor.to(device) for tensor in batch), tolerance=2e-2)
 
 
 class Reciter(nn.Module):
@@ -157,7 +161,7 @@ def test_decoding_stops_when_every_row_is_finished(ex, draw, observe):
 
 @pytest.mark.task("greedy_decode")
 def test_decoding_does_no_needless_work(ex, draw, observe):
-    model = recite(ex, draw, observe, ends=[3, 2], limit=5, eos=0)
+    model = recite(ex, draw, observe, ends=[5, 4], limit=7, eos=0)
     observe.fact(model.encodings == 1, "The source must be encoded once, and not at every step.")
     observe.fact(not model.tracked, "The model must be run with gradients switched off.")
     observe.fact(torch.is_grad_enabled(), "Gradients are left switched off afterwards.")
@@ -165,7 +169,7 @@ def test_decoding_does_no_needless_work(ex, draw, observe):
 
 @pytest.mark.task("greedy_decode")
 def test_decoding_on_the_device(ex, draw, observe, device):
-    recite(ex, draw, observe, ends=[0, 2], limit=4, device=device)
+    recite(ex, draw, observe, ends=[0, 5, 4], limit=7, device=device)
 
 
 HINTS = {

@@ -29,6 +29,10 @@ def other_shapes(draw):
     return some_probs(draw)[1], torch.stack([some_probs(draw), some_probs(draw)]).double()
 
 
+def half_precision(draw):
+    return [some_probs(draw).to(dtype) for dtype in (torch.float16, torch.bfloat16)]
+
+
 @pytest.mark.task("probabilities")
 def test_temperature_sharpens_and_flattens(ex, draw, observe):
     for temperature in draw.number(0.4, 0.7), draw.number(1.5, 3), 1.0:
@@ -46,10 +50,10 @@ def test_temperature_zero_is_greedy(ex, draw, observe):
 
 
 @pytest.mark.task("probabilities")
-def test_temperature_on_the_device(ex, draw, observe, device):
-    logits = other_shapes(draw)[1].float().log().to(device)
-    for temperature in 0.5, 0:
-        observe.call(ex.probabilities, logits, temperature, gives="the probabilities")
+def test_temperature_on_the_device_and_in_half_precision(ex, draw, observe, device):
+    for probs in other_shapes(draw)[1].float().to(device), *half_precision(draw):
+        for temperature in 0.5, 0:
+            observe.call(ex.probabilities, probs.log(), temperature, gives="the probabilities")
 
 
 @pytest.mark.task("top_k")
@@ -59,8 +63,8 @@ def test_the_k_likeliest_are_kept(ex, draw, observe):
 
 
 @pytest.mark.task("top_k")
-def test_top_k_on_other_shapes_and_the_device(ex, draw, observe, device):
-    for probs in *other_shapes(draw), some_probs(draw).to(device):
+def test_top_k_on_other_shapes_dtypes_and_the_device(ex, draw, observe, device):
+    for probs in *other_shapes(draw), some_probs(draw).to(device), *half_precision(draw):
         observe.call(ex.top_k, probs, 4, gives="the probabilities")
 
 
@@ -79,8 +83,16 @@ def test_p_at_its_limits(ex, draw, observe):
 
 
 @pytest.mark.task("top_p")
-def test_top_p_on_other_shapes_and_the_device(ex, draw, observe, device):
-    for probs in *other_shapes(draw), some_probs(draw).to(device):
+def test_a_total_that_rounds_below_one(ex, draw, observe):
+    # Every sum of these is exact in float32, so the total falls short in any order of adding.
+    row = [24 - 2**-17, 15, 10, 7, 4, 3, 1]
+    probs = torch.stack([shuffled(draw, row) for _ in range(3)]) / 64
+    observe.call(ex.top_p, probs, 1.0, gives="the probabilities")
+
+
+@pytest.mark.task("top_p")
+def test_top_p_on_other_shapes_dtypes_and_the_device(ex, draw, observe, device):
+    for probs in *other_shapes(draw), some_probs(draw).to(device), *half_precision(draw):
         observe.call(ex.top_p, probs, 0.755, gives="the probabilities")
 
 
@@ -126,8 +138,10 @@ def shares_match(drawn, expected):
 
 
 @pytest.mark.task("generate")
-def test_tokens_are_drawn_by_their_probabilities(ex, observe):
-    probs, prompt = torch.tensor([0.1, 0.6, 0.3]), torch.zeros(DRAWS, 1, dtype=torch.long)
+def test_tokens_are_drawn_by_their_probabilities(ex, draw, observe):
+    rare, common = draw.number(0.05, 0.15), draw.number(0.55, 0.65)
+    probs = torch.tensor([rare, common, 1 - rare - common])[draw.normal(3).argsort()]
+    prompt = draw.integers(0, 3, DRAWS, 1)
     model = fixed_model(probs.log())
     first, second = ex.generate(model, prompt, 2)[:, -2:].T
     observe.fact(shares_match(first, probs), "Tokens are not drawn by their probabilities.")
@@ -136,22 +150,24 @@ def test_tokens_are_drawn_by_their_probabilities(ex, observe):
     observe.fact(independent, "The draws of one step depend on those of the step before.")
     again = ex.generate(model, prompt, 2)[:, -2]
     observe.fact(not again.equal(first), "Two calls give the same draws. Set no seed.")
-    wide = ex.generate(fixed_model(torch.linspace(0, 0.1, 60)), prompt, 1)[:, -1]
+    wide = ex.generate(fixed_model(0.03 * draw.normal(60)), prompt, 1)[:, -1]
     observe.fact(len(wide.unique()) == 60, "With no k and no p, every token must be possible.")
 
 
 @pytest.mark.task("generate")
-def test_temperature_then_top_k_then_top_p(ex, observe):
-    probs, prompt = torch.tensor([0.2, 0.4, 0.1, 0.3]), torch.zeros(DRAWS, 1, dtype=torch.long)
+def test_temperature_then_top_k_then_top_p(ex, draw, observe):
+    probs, prompt = torch.tensor([0.4, 0.3, 0.2, 0.1]), draw.integers(0, 4, DRAWS, 1)
+    cold, hot = draw.number(0.2, 0.3), draw.number(3.5, 4.5)
     for temperature, k, p, weights, complaint in [
-        (0.25, None, None, [2, 4, 1, 3], "The draws do not follow the temperature."),
-        (4.0, 3, None, [2, 4, 0, 3], "The draws do not follow temperature and then top-k."),
-        (0.25, None, 0.65, [0, 4, 0, 3], "The draws do not follow temperature and then top-p."),
-        (1.0, 3, 0.75, [0, 4, 0, 3], "The draws do not follow top-k and then top-p."),
+        (cold, None, None, [4, 3, 2, 1], "The draws do not follow the temperature."),
+        (hot, 3, None, [4, 3, 2, 0], "The draws do not follow temperature and then top-k."),
+        (cold, None, 0.65, [4, 3, 0, 0], "The draws do not follow temperature and then top-p."),
+        (1.0, 3, 0.75, [4, 3, 0, 0], "The draws do not follow top-k and then top-p."),
     ]:
-        model = fixed_model(temperature * probs.log())  # so that the temperature gives `probs`
+        order = shuffled(draw, range(4))
+        model = fixed_model(temperature * probs[order].log())  # the temperature then gives `probs`
         drawn = ex.generate(model, prompt, 1, temperature=temperature, k=k, p=p)[:, -1]
-        observe.fact(shares_match(drawn, torch.tensor(weights) / sum(weights)), complaint)
+        observe.fact(shares_match(drawn, torch.tensor(weights)[order] / sum(weights)), complaint)
 
 
 @pytest.mark.task("generate")
