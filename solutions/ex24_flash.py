@@ -22,6 +22,11 @@ Scores may be as far out as +-10,000. A hidden key has a score of -inf, and adds
 be hidden throughout a tile, even its first one. Its state then stays as it was, and neither it nor
 any gradient may turn into NaN. Beware: -inf minus -inf is NaN.
 
+Precision. Half precision cannot hold these sums. float16 ends at 65504, and in bfloat16, 256 + 1 is
+256, so a long sum stops growing. When the inputs are in half precision, flash_attention keeps
+the state in float32. Convert each tile of q, k and v as you reach it, and convert the context back
+at the end. float64 must stay float64 throughout. Look up torch.promote_types.
+
 Tiles. Cut both the queries and the keys into runs of `tile`. The last run of each may be shorter.
 Scores are scaled as in kata 02. With `causal`, a query sees the keys up to its own position. As in
 kata 08, the queries are then the last Tq of the Tk positions. (torch's is_causal takes the first
@@ -53,7 +58,7 @@ def absorb_tile(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Fold in n more keys: scores [..., Tq, n], already scaled and masked, and v [..., n, dv].
 
-    Return the new (maximum, total, weighted), shaped like the old ones.
+    Return the new (maximum, total, weighted), with the shapes and the dtype of the old ones.
     """
     ### BEGIN SOLUTION
     new_maximum = torch.maximum(maximum, scores.amax(dim=-1, keepdim=True))  # [..., Tq, 1]
@@ -93,23 +98,25 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, tile: int, causal: bool = F
     ### BEGIN SOLUTION
     *leading, Tq, _ = q.shape
     Tk, dv = v.shape[-2:]
+    precise = torch.promote_types(q.dtype, torch.float32)  # float32, unless q is float64
     contexts = []
     for i in range(0, Tq, tile):
-        queries = q[..., i : i + tile, :]  # a slice stops at the end, so the last may be shorter
-        rows = queries.shape[-2]
-        maximum = q.new_full((*leading, rows, 1), -torch.inf)
-        total = q.new_zeros(*leading, rows, 1)
-        weighted = q.new_zeros(*leading, rows, dv)
+        queries = q[..., i : i + tile, :].to(precise)
+        rows = queries.shape[-2]  # a slice stops at the end, so the last may be shorter
+        maximum = queries.new_full((*leading, rows, 1), -torch.inf)
+        total = queries.new_zeros(*leading, rows, 1)
+        weighted = queries.new_zeros(*leading, rows, dv)
 
         position = Tk - Tq + i  # of the first of these queries
         end = position + rows if causal else Tk  # none of them sees a key from here on
         for j in range(0, end, tile):
-            keys, values = k[..., j : j + tile, :], v[..., j : j + tile, :]
+            keys = k[..., j : j + tile, :].to(precise)
+            values = v[..., j : j + tile, :].to(precise)
             scores = scaled_scores(queries, keys)  # at most [..., tile, tile]
             if causal:
                 allowed = tile_mask(position, rows, j, keys.shape[-2], q.device)
                 scores = scores.masked_fill(~allowed, -torch.inf)
             maximum, total, weighted = absorb_tile(maximum, total, weighted, scores, values)
         contexts.append(weighted / total)  # [..., rows, dv]
-    return torch.cat(contexts, dim=-2)  # [..., Tq, dv]
+    return torch.cat(contexts, dim=-2).to(q.dtype)  # [..., Tq, dv]
     ### END SOLUTION

@@ -1,5 +1,7 @@
 """Kata 24's tests. `observe.cost` counts the values that code allocates, and the work it does."""
 
+import math
+
 import pytest
 import torch
 
@@ -40,6 +42,7 @@ def partly_hidden(draw):
 def test_old_sums_follow_the_new_maximum(ex, draw, observe):
     observe.call(ex.absorb_tile, *state_and_tile(draw), gives=STATE)
     observe.call(ex.absorb_tile, *(x[None].double() for x in state_and_tile(draw)), gives=STATE)
+    observe.call(ex.absorb_tile, *(x.half() for x in state_and_tile(draw)), gives=STATE)
 
 
 @pytest.mark.task("absorb_tile")
@@ -71,6 +74,8 @@ def test_tiles_on_above_and_below_the_diagonal(ex, draw, observe, device):
     for ahead in (1, 0, -2, 20, -20):
         where = 20 + start + ahead, rows, 20 + start, columns
         observe.call(ex.tile_mask, *where, gives="the mask")
+    for rows, columns, ahead in draw.integers(1, 40, 3, 3).tolist():
+        observe.call(ex.tile_mask, start + ahead % columns, rows, start, columns, gives="the mask")
     observe.call(ex.tile_mask, 0, 1, 0, columns, device, gives="the mask")
 
 
@@ -98,7 +103,24 @@ def test_huge_scores_keep_their_precision(ex, draw, observe):
     # Every score of a row is near 10,000 or near -10,000, and the mask must still win.
     q[:, 0], k[:, 0] = torch.tensor([-200, 200, 200, -200]), 100
     for causal in (False, True):
-        observe.call(ex.flash_attention, q, k, v, 3, causal, gives="the context")
+        observe.call(ex.flash_attention, q, k, v, 3, causal, gives="the context", tolerance=1e-6)
+
+
+@pytest.mark.task("flash_attention")
+def test_running_sums_outgrow_half_precision(ex, draw, observe):
+    # Key 0 outweighs each later tile 400 times, so in bfloat16 no tile would change the sums.
+    # Together, those tiles hold a tenth of the weight.
+    q, k, v = (0.05 * x for x in qkv(draw, 2, 96, d=4))
+    q[:, 0], k[0, 0] = 2, math.log(800)
+    v[0] += 1
+    v[1:, 0] += 1  # the later keys agree with key 0 in one column, and not in the others
+    inputs = (x.bfloat16() for x in (q, k, v))
+    observe.call(ex.flash_attention, *inputs, 2, gives="the context", tolerance=2e-2)
+
+    # A tile's values add up to about 24,000, which fits in float16. All six tiles' do not.
+    q, k, v = qkv(draw, 2, 48)
+    inputs = (x.half() for x in (0.05 * q, k, 3000 + 300 * v))
+    observe.call(ex.flash_attention, *inputs, 8, True, gives="the context")
 
 
 @pytest.mark.task("flash_attention")
@@ -153,8 +175,8 @@ HINTS = {
     ],
     "flash_attention": [
         "Use two loops: over runs of queries outside, and over runs of keys inside.",
-        "Each run of queries starts with a fresh state and divides once, at its end. Slices stop "
-        "at a tensor's end, so read each tile's size from its shape.",
+        "Each run of queries starts with a fresh state, in float32 or wider, and divides once, at "
+        "its end. Slices stop at a tensor's end, so read each tile's size from its shape.",
         "Query i is at position Tk - Tq + i. If causal, stop the inner loop after the run's last "
         "position, and set hidden scores to -inf before absorbing them. Join the runs with cat.",
     ],
