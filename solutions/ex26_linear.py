@@ -25,6 +25,11 @@ the example's contexts are then 10 and 25. Training computes all positions in pa
 carries the pair (memory, normaliser) as a state, adds one token to it, and then reads from it. Both
 give the same numbers. Unlike a key-value cache, the state never grows.
 
+Half precision cannot hold these sums. With d = 64, the divisor passes float16's limit of 65504
+within 1,000 tokens. In bfloat16, 256 + 1 is 256, so a state stops taking in new tokens. When q,
+k and v are in half precision, convert them to float32 first, and convert only the context back. The
+state stays in float32, or in float64 if the inputs are float64. Look up torch.promote_types.
+
 The tests count the work at T = 64, 128 and 256, and it must lie on a straight line, within 10%. So
 use no [T, T] table, not even a mask or one row at a time, and never add up the past afresh. They
 also watch your largest tensor, for a table that is built once and then sliced. You may loop over
@@ -33,8 +38,8 @@ positions, or over blocks of up to 64 tokens, but join the pieces once, at the e
 "..." is any leading axes, or none. The built-in elu and cumsum are allowed, and built-in attention
 is not. It does no harm that phi rounds to 0 far below 0.
 
-As always: leave the inputs unchanged, the old state too, keep their dtype and device, and let
-gradients flow.
+As always: leave the inputs unchanged, the old state too, keep their device, and let gradients flow.
+Every result but the state keeps the dtype of the inputs.
 
 Paper: Katharopoulos et al. 2020, "Transformers are RNNs", section 3. arxiv.org/abs/2006.16236
 """
@@ -59,24 +64,28 @@ def linear_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     q and k come without the feature map, here and below.
     """
     ### BEGIN SOLUTION
-    queries, keys = feature_map(q), feature_map(k)
-    memory = keys.transpose(-2, -1) @ v  # [..., d, Tk] @ [..., Tk, dv] -> [..., d, dv]
+    precise = torch.promote_types(q.dtype, torch.float32)  # float32, unless q is float64
+    queries, keys, values = feature_map(q.to(precise)), feature_map(k.to(precise)), v.to(precise)
+    memory = keys.transpose(-2, -1) @ values  # [..., d, Tk] @ [..., Tk, dv] -> [..., d, dv]
     normaliser = keys.sum(dim=-2)  # [..., d]
     totals = queries @ normaliser[..., None]  # [..., Tq, 1]
-    return (queries @ memory) / (totals + EPS)
+    context = (queries @ memory) / (totals + EPS)
+    return context.to(q.dtype)
     ### END SOLUTION
 
 
 def causal_linear_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Query i sees keys 0 to i: q and k [..., T, d], v [..., T, dv] -> [..., T, dv]."""
     ### BEGIN SOLUTION
-    queries, keys = feature_map(q), feature_map(k)
-    outer_products = keys[..., :, None] * v[..., None, :]  # [..., T, d, dv]
+    precise = torch.promote_types(q.dtype, torch.float32)
+    queries, keys = feature_map(q.to(precise)), feature_map(k.to(precise))
+    outer_products = keys[..., :, None] * v[..., None, :]  # [..., T, d, dv], in the wider dtype
     memories = outer_products.cumsum(dim=-3)  # [..., T, d, dv], one for each position
     normalisers = keys.cumsum(dim=-2)  # [..., T, d]
     weighted = (queries[..., None] * memories).sum(dim=-2)  # [..., T, dv]
     totals = (queries * normalisers).sum(dim=-1, keepdim=True)  # [..., T, 1]
-    return weighted / (totals + EPS)
+    context = weighted / (totals + EPS)
+    return context.to(q.dtype)
     ### END SOLUTION
 
 
@@ -84,9 +93,11 @@ def recurrent_step(q: Tensor, k: Tensor, v: Tensor, state: State | None) -> tupl
     """One token: q and k [..., d], v [..., dv] -> (context [..., dv], the new state).
 
     The state is (memory, normaliser), without EPS. It is None before the first token.
+    With half-precision inputs, both the old state and the new one are in float32.
     """
     ### BEGIN SOLUTION
-    query, key = feature_map(q), feature_map(k)
+    precise = torch.promote_types(q.dtype, torch.float32)
+    query, key = feature_map(q.to(precise)), feature_map(k.to(precise))
     memory = key[..., :, None] * v[..., None, :]  # [..., d, dv], this token's share
     normaliser = key  # [..., d]
     if state is not None:
@@ -95,5 +106,6 @@ def recurrent_step(q: Tensor, k: Tensor, v: Tensor, state: State | None) -> tupl
         normaliser = old_normaliser + normaliser
     weighted = (query[..., None] * memory).sum(dim=-2)  # [..., dv]
     total = (query * normaliser).sum(dim=-1, keepdim=True)  # [..., 1]
-    return weighted / (total + EPS), (memory, normaliser)
+    context = weighted / (total + EPS)
+    return context.to(q.dtype), (memory, normaliser)
     ### END SOLUTION

@@ -23,6 +23,12 @@ def faint(q, k, v):
     return q.double() / 4 - 7, k.double() / 4 - 7, v.double()
 
 
+def loud(draw):
+    """In float16. The keys' features are near 10,000, so nine of them are too much to add up."""
+    q, k, v = qkv(draw, 2, 9)
+    return q.half(), (10_000 + 1000 * k).half(), (v + 1).half()
+
+
 def check_growth(function, draw, observe):
     def cost_at(T):
         # Wide heads, so that summing the past afresh stands out, even if only once for each block.
@@ -39,7 +45,7 @@ def check_growth(function, draw, observe):
 def test_features_are_positive(ex, draw, observe):
     x = draw.normal(2, 3, 5)
     x[0, 0, :3] = x.new_tensor([-2, 0, 2])
-    for inputs in x, x[0, 0].double():
+    for inputs in x, x[0, 0].double(), x.half():
         observe.call(ex.feature_map, inputs, gives="the features")
 
 
@@ -58,6 +64,7 @@ def test_every_query_averages_every_value(ex, draw, observe):
     ones = torch.ones_like(v)  # any average of these is 1
     for inputs in (q, k, v), (q, k, ones), faint(q, k, v), qkv(draw, 1, 1, dv=1):
         observe.call(ex.linear_attention, *inputs, gives="the context")
+    observe.call(ex.linear_attention, *loud(draw), gives="the context")
 
 
 @pytest.mark.task("linear_attention")
@@ -79,6 +86,7 @@ def test_each_query_averages_the_values_so_far(ex, draw, observe):
     ones = torch.ones_like(v)  # any average of these is 1
     for inputs in (q, k, v), (q, k, ones), faint(q, k, v), qkv(draw, 1, 1, dv=1):
         observe.call(ex.causal_linear_attention, *inputs, gives="the context")
+    observe.call(ex.causal_linear_attention, *loud(draw), gives="the context")
 
 
 @pytest.mark.task("causal_linear_attention")
@@ -106,6 +114,10 @@ def test_steps_start_from_no_state(ex, draw, observe):
         state = None
         for q, k, v in zip(*inputs, strict=True):
             _, state = observe.call(ex.recurrent_step, q, k, v, state, gives=STEP)
+    for dtype in torch.float16, torch.bfloat16:  # the state must come back in float32
+        state = None
+        for token in zip(*(x.to(dtype) for x in qkv(draw, 2, 4)), strict=True):
+            _, state = observe.call(ex.recurrent_step, *token, state, gives=STEP, tolerance=5e-2)
 
 
 @pytest.mark.task("recurrent_step")

@@ -34,3 +34,18 @@ def test_agrees_with_the_quadratic_formula(form, T):
     # A softmax of log similarities gives the same weights, but for EPS.
     built_in = scaled_dot_product_attention(0 * q, k, v, similarity.detach().log())
     assert_close(ours, built_in, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("form", "T"), [(linear_attention, 32768), (causal_linear_attention, 32768), (by_steps, 2048)]
+)
+def test_half_precision_on_a_long_text(form, T, dtype):
+    torch.manual_seed(0)
+    q, k, v = (x.to(dtype) for x in (*torch.randn(2, T, 64), 3 + torch.randn(T, 2)))
+    ours = form(q, k, v)
+    query, keys = (torch.where(x > 0, x + 1, x.exp()) for x in (q[-1].double(), k.double()))
+    similarity = keys @ query  # the last query sees every key, in each form
+    exact = similarity / similarity.sum() @ v.double()
+    assert ours.isfinite().all()
+    assert_close(ours[-1], exact.to(dtype), rtol=torch.finfo(dtype).eps, atol=0)
