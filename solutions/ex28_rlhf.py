@@ -9,6 +9,10 @@ position t predict the token at t + 1. With a prompt length of 2 and a whole len
     tokens      7  3  5  8  0        the prompt is 7 3, the response 5 8, and the rest padding
     predicts    -  5  8  -  -        so the log-softmax at positions 1 and 2 counts
 
+Half precision is too coarse for this sum. Near -500, bfloat16 counts in steps of 2, and the losses
+below depend on much smaller differences between two sums. So convert half-precision logits to
+float32 before the log-softmax, and return float32. float64 stays float64: see torch.promote_types.
+
 RLHF first trains a reward model, which gives each response a number. The chance that the chosen
 response wins is taken to be the sigmoid of its margin, so
 
@@ -38,7 +42,7 @@ In PPO and DPO only the policy's new log-probabilities get a gradient: detach ev
 loss is a tensor with no axes. Logits, margins and log-probabilities may be 1000 in size, but new
 stays close to old. Padding is a token of the vocabulary.
 
-As always: leave the inputs unchanged, and keep their dtype and device.
+As always: leave the inputs unchanged, and keep their device. The losses keep their inputs' dtype.
 
 Papers: InstructGPT, arxiv.org/abs/2203.02155, section 3.5. PPO, arxiv.org/abs/1707.06347, section
 3. DPO, arxiv.org/abs/2305.18290, section 4.
@@ -54,9 +58,11 @@ def sequence_log_prob(
     """logits [B, T, V], tokens [B, T], both lengths [B] -> each response's log-probability [B].
 
     1 <= prompt_lengths <= lengths <= T. An empty response gets 0. Padding may be any token.
+    The result is in float32, unless the logits are in float64.
     """
     ### BEGIN SOLUTION
-    predicted = logits[:, :-1].log_softmax(dim=-1)  # [B, T - 1, V]
+    precise = torch.promote_types(logits.dtype, torch.float32)
+    predicted = logits[:, :-1].to(precise).log_softmax(dim=-1)  # [B, T - 1, V]
     targets = tokens[:, 1:, None]  # [B, T - 1, 1]
     per_token = predicted.gather(-1, targets).squeeze(-1)  # [B, T - 1]
     places = torch.arange(1, tokens.shape[1], device=tokens.device)  # [T - 1], of the targets

@@ -20,6 +20,9 @@ def responses(draw):
 @pytest.mark.task("sequence_log_prob")
 def test_only_the_response_counts(ex, draw, observe):
     observe.call(ex.sequence_log_prob, *responses(draw), gives="the log-probabilities")
+    logits, *rest = responses(draw)
+    for dtype in torch.bfloat16, torch.float16:  # the result must be as exact as float32's
+        observe.call(ex.sequence_log_prob, logits.to(dtype), *rest, gives="the log-probabilities")
 
 
 @pytest.mark.task("sequence_log_prob")
@@ -50,6 +53,7 @@ def pairs(draw):
 def test_chosen_should_beat_rejected(ex, draw, observe):
     observe.call(ex.reward_loss, *pairs(draw), gives="the loss")
     observe.call(ex.reward_loss, *(x[:1].double() for x in pairs(draw)), gives="the loss")
+    observe.call(ex.reward_loss, *(x.half() for x in pairs(draw)), gives="the loss")
 
 
 @pytest.mark.task("reward_loss")
@@ -74,6 +78,7 @@ def rollout(draw):
 def test_gains_are_clipped_and_losses_are_not(ex, draw, observe):
     for clip, beta in (0.2, draw.number(0.4, 0.7)), (draw.number(0.3, 0.4), 0.0):
         observe.call(ex.ppo_loss, *rollout(draw), clip, beta, gives="the loss")
+    observe.call(ex.ppo_loss, *(x.half() for x in rollout(draw)), 0.2, 0.5, gives="the loss")
 
 
 @pytest.mark.task("ppo_loss")
@@ -109,6 +114,7 @@ def compared_pairs(draw):
 def test_policy_is_measured_against_the_reference(ex, draw, observe):
     for beta in draw.number(0.3, 0.6), draw.number(1.5, 2):
         observe.call(ex.dpo_loss, *compared_pairs(draw), beta, gives="the loss")
+    observe.call(ex.dpo_loss, *(x.half() for x in compared_pairs(draw)), 0.4, gives="the loss")
 
 
 @pytest.mark.task("dpo_loss")
@@ -127,7 +133,8 @@ def test_dpo_survives_extreme_margins(ex, draw, observe):
 
 HINTS = {
     "sequence_log_prob": [
-        "Find each token's log-probability, and add up those that belong to the response.",
+        "Find each token's log-probability, in float32 or wider, and add up those that belong to "
+        "the response.",
         "Drop the last logits and the first token, so that they line up. Then log_softmax and "
         "gather give [B, T - 1] numbers, for the tokens at positions 1 to T - 1.",
         "Keep the positions that are at least the prompt's length and below the whole length. "

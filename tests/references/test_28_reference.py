@@ -1,5 +1,6 @@
 """Kata 28's reference against torch's losses and distributions, and the papers' own results."""
 
+import pytest
 import torch
 from torch.distributions import Categorical, kl_divergence
 from torch.nn import functional
@@ -48,3 +49,27 @@ def test_clipping_stops_only_moves_that_already_gain():
     loss = ppo_loss(new, torch.zeros(4), torch.zeros(4), torch.tensor([1.0, -1, 1, -1]), 0.2, 0)
     assert_close(loss, -torch.tensor([0.5, -0.8, 1.2, -2]).mean())
     assert torch.autograd.grad(loss, new)[0].sign().tolist() == [-1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(("T", "V", "spread"), [(8192, 256, 3), (8, 131072, 0.1)])
+def test_half_precision_logits_of_a_long_response_or_a_large_vocabulary(T, V, spread, dtype):
+    torch.manual_seed(0)
+    logits, tokens = (spread * torch.randn(1, T, V)).to(dtype), torch.randint(V, (1, T))
+    ours = sequence_log_prob(logits, tokens, torch.tensor([1]), torch.tensor([T]))
+    exact = -functional.cross_entropy(logits[0, :-1].double(), tokens[0, 1:], reduction="sum")
+    assert_close(ours, exact[None].float(), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_losses_of_a_large_batch(dtype):
+    torch.manual_seed(0)
+    new, old, ref = (-20 + 0.2 * torch.randn(3, 131072)).to(dtype)
+    rewards, others = torch.randn(2, 131072).to(dtype)
+    for loss, inputs, settings in [
+        (reward_loss, (rewards, others), ()),
+        (ppo_loss, (new, old, ref, rewards), (0.2, 0.1)),
+        (dpo_loss, (new, old, ref, ref), (0.1,)),
+    ]:
+        exact = loss(*(x.double() for x in inputs), *settings)
+        assert_close(loss(*inputs, *settings), exact.to(dtype), rtol=0, atol=torch.finfo(dtype).eps)
