@@ -37,6 +37,10 @@ probabilities are the softmax, over the labels, of scale * cosine(picture, label
 
     prompts [9, 0] and [0, 1]    label [0.5, 0.5]    its cosine with the picture [2, 2] is 1
 
+A scale of 100 magnifies the rounding of a half-precision cosine, and in bfloat16 the probabilities
+can be 20% off. So it is best to do this step in float32, and convert the probabilities back. The
+tests do not insist on that.
+
 As always: leave the inputs unchanged, follow their device and dtype, and let gradients flow.
 
 Paper: Radford et al. 2021, "Learning Transferable Visual Models From Natural Language Supervision",
@@ -124,8 +128,10 @@ def zero_shot(image_vectors: Tensor, prompt_vectors: Tensor, scale: float) -> Te
     scale is used as it is: it is not a logarithm, and needs no cap.
     """
     ### BEGIN SOLUTION
-    prompts = nn.functional.normalize(prompt_vectors, dim=-1)  # [K, P, E]
+    precise = torch.promote_types(image_vectors.dtype, torch.float32)  # float32, or float64
+    pictures = nn.functional.normalize(image_vectors.to(precise), dim=1)  # [N, E]
+    prompts = nn.functional.normalize(prompt_vectors.to(precise), dim=-1)  # [K, P, E]
     labels = nn.functional.normalize(prompts.mean(dim=1), dim=1)  # [K, E]
-    cosines = nn.functional.normalize(image_vectors, dim=1) @ labels.T  # [N, K]
-    return (scale * cosines).softmax(dim=1)
+    cosines = pictures @ labels.T  # [N, K]
+    return (scale * cosines).softmax(dim=1).to(image_vectors.dtype)
     ### END SOLUTION

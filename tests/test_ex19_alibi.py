@@ -9,14 +9,9 @@ RESULTS = "the context", "the weights"
 
 
 @pytest.mark.task("alibi_slopes")
-def test_slopes_for_a_power_of_two(ex, observe):
-    for n_heads in (8, 4, 16, 64, 2, 1):
-        observe.call(ex.alibi_slopes, n_heads, gives="the slopes")
-
-
-@pytest.mark.task("alibi_slopes")
-def test_slopes_for_any_other_count(ex, draw, observe):
-    for n_heads in (6, 12, 3, 5, 7, 15, 17, 112, int(draw.integers(18, 64))):
+def test_slopes_for_powers_of_two_and_other_counts(ex, draw, observe):
+    powers, others = (8, 4, 16, 64, 2, 1), (6, 12, 3, 5, 7, 15, 17)
+    for n_heads in *powers, *others, *draw.integers(18, 256, 5).tolist():
         observe.call(ex.alibi_slopes, n_heads, gives="the slopes")
 
 
@@ -100,7 +95,7 @@ HINTS = {
         "The keys stand at 0 to Tk - 1, and the queries at the last Tq of those. A column of "
         "positions minus a row of positions broadcasts to a table.",
         "Make integer positions on the device of slopes, subtract, and take the absolute value. "
-        "Shape the slopes as [H, 1, 1]: a float times an integer keeps the float's dtype.",
+        "Shape the slopes as [H, 1, 1], multiply, and give the result the dtype of the slopes.",
     ],
     "alibi_attention": [
         "It is kata 08's causal attention with one more step, between the scaling and the mask.",

@@ -28,6 +28,7 @@ def test_each_caption_is_read_at_its_last_real_token(ex, draw, observe):
     tower, tokens, lengths = tower_and_captions(ex, draw, n_layers=2)
     observe.call(tower, tokens, lengths, gives="the vectors")
     observe.call(tower.double().eval(), tokens[:1], lengths[:1], gives="the vectors")
+    observe.call(tower.half(), tokens, lengths, gives="the vectors")
 
 
 @pytest.mark.task("TextTower")
@@ -58,11 +59,16 @@ def test_logits_are_scaled_cosines(ex, draw, observe):
     model, (images, tokens, lengths) = model_and_batch(ex, draw)
     observe.call(model.eval(), images, tokens[:1], lengths[:1], gives="the logits")
     observe.call(model.double(), images[:1].double(), tokens, lengths, gives="the logits")
+    observe.call(model.half(), images.half(), tokens, lengths, gives="the logits")
 
 
 @pytest.mark.task("CLIP")
-def test_scale_starts_as_in_the_paper(ex, observe):
-    observe("the first value of `log_scale`", ex.CLIP(nn.Identity(), nn.Identity()).log_scale)
+def test_scale_starts_as_in_the_paper(ex, draw, observe):
+    N, M, E = draw.sizes(3)
+    model = draw.weights(ex.CLIP(nn.Linear(3, E), Words(13, E)), "image_tower", "text_tower")
+    observe("the first value of `log_scale`", model.log_scale)
+    batch = draw.normal(N, 3), draw.integers(0, 13, M, 4), draw.integers(1, 5, M)
+    observe.call(model, *batch, gives="the logits")
 
 
 @pytest.mark.task("CLIP")
@@ -99,6 +105,7 @@ def lopsided_logits(draw):
 def test_loss_asks_rows_and_columns(ex, draw, observe):
     observe.call(ex.contrastive_loss, lopsided_logits(draw), gives="the loss")
     observe.call(ex.contrastive_loss, draw.normal(2, 2).double(), gives="the loss")
+    observe.call(ex.contrastive_loss, lopsided_logits(draw).half(), gives="the loss")
 
 
 @pytest.mark.task("contrastive_loss")
@@ -126,6 +133,7 @@ def test_labels_are_averages_of_their_prompts(ex, draw, observe):
     observe.call(ex.zero_shot, pictures, prompts, draw.number(3, 5), gives="the probabilities")
     one, single = pictures[:1].double(), prompts[:, :1].double()
     observe.call(ex.zero_shot, one, single, 2.0, gives="the probabilities")
+    observe.call(ex.zero_shot, pictures.half(), prompts.half(), 2.0, gives="the probabilities")
 
 
 @pytest.mark.task("zero_shot")

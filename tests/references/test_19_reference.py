@@ -37,3 +37,15 @@ def test_attention_matches_bloom(H, n_queries):
     print(f"largest difference: {(weights - theirs[:, :, -n_queries:]).abs().max():.1e}")
     assert_close(weights, theirs[:, :, -n_queries:])
     assert_close(merge_heads(context), seen["context"][:, -n_queries:])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_at_100000_keys(dtype):
+    torch.manual_seed(0)
+    H, Tk, eps = 8, 100_000, torch.finfo(dtype).eps
+    exact = -alibi_slopes(H).double()[:, None, None] * torch.arange(Tk).flip(0)  # [H, 1, Tk]
+    assert_close(alibi_bias(alibi_slopes(H).to(dtype), 1, Tk), exact.to(dtype), rtol=eps, atol=0)
+
+    q, k, v = (torch.randn(1, H, T, 4).to(dtype) for T in (1, Tk, Tk))
+    theirs = nn.functional.scaled_dot_product_attention(q.double(), k.double(), v.double(), exact)
+    assert_close(alibi_attention(q, k, v)[0], theirs.to(dtype), rtol=0, atol=2 * eps)

@@ -88,3 +88,19 @@ def test_zero_shot_with_one_prompt_agrees(case):
     prompts = ours.text_tower(tokens, lengths)[:, None]
     chances = zero_shot(ours.image_tower(images), prompts, ours.log_scale.exp().item())
     torch.testing.assert_close(chances, expected.logits_per_image.softmax(1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_with_many_labels_and_a_large_batch(dtype):
+    torch.manual_seed(0)
+    eps = torch.finfo(dtype).eps
+    shared = 30 * torch.randn(512)  # trained vectors have much in common
+    pictures = (shared + 30 * torch.randn(16, 512)).to(dtype)
+    prompts = (shared + 10 * torch.randn(1000, 1, 512)).to(dtype)
+    unit = [nn.functional.normalize(x.double(), dim=1) for x in (pictures, prompts[:, 0])]
+    exact = (100 * unit[0] @ unit[1].T).softmax(1).to(dtype)
+    torch.testing.assert_close(zero_shot(pictures, prompts, 100.0), exact, rtol=eps, atol=1e-7)
+
+    logits, answers = (30 * torch.randn(2048, 2048)).clamp(-100, 100).to(dtype), torch.arange(2048)
+    exact = sum(nn.functional.cross_entropy(x.double(), answers) for x in (logits, logits.T)) / 2
+    torch.testing.assert_close(contrastive_loss(logits), exact.to(dtype), rtol=eps, atol=0)
