@@ -32,7 +32,8 @@ Small models often tie the output layer to the embedding, as GPT-2 does: one and
 Most large ones do not. The config says which.
 
 As always: leave the input tensors unchanged, follow their device and the weights' dtype, and let
-gradients flow. The caches are changed in place. Built-in attention is not allowed.
+gradients flow. The caches are changed in place, and gradients are needed only when there is no
+cache. Built-in attention is not allowed.
 
 Paper: Touvron et al. 2023, "Llama 2", section 2.2. arxiv.org/abs/2307.09288
 """
@@ -76,12 +77,10 @@ class LlamaAttention(GroupedQueryAttention):
     def forward(self, x: Tensor, cache: KVCache | None = None) -> Tensor:
         """The new tokens x [B, T, D] -> [B, T, D]."""
         ### BEGIN SOLUTION
-        if cache is None:
-            cache = KVCache()  # a whole text is a prefill whose cache is thrown away
         q, k, v = self.project(x)  # q [B, H, T, d], k and v [B, G, T, d]
-        # The new tokens start at the cache's length, so rotate before anything is appended.
-        turned_q = rope(q, cache.length, self.rope_base)
-        turned_k = rope(k, cache.length, self.rope_base)
+        start = 0 if cache is None else cache.length  # read before anything is appended
+        turned_q = rope(q, start, self.rope_base)
+        turned_k = rope(k, start, self.rope_base)
         context = grouped_attention(turned_q, turned_k, v, cache)  # [B, H, T, d]
         return self.w_o(merge_heads(context))
         ### END SOLUTION

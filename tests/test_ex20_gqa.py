@@ -38,6 +38,7 @@ def test_neighbours_share_a_kv_head(ex, draw, observe):
         observe.call(ex.repeat_kv, draw.normal(B, G, T, d), H, gives="the repeated heads")
     just_split = draw.normal(1, T, 2, d).double().transpose(1, 2)  # its memory is not in order
     observe.call(ex.repeat_kv, just_split, 8, gives="the repeated heads")
+    observe.call(ex.repeat_kv, just_split.half(), 4, gives="the repeated heads")
 
 
 @pytest.mark.task("repeat_kv")
@@ -52,6 +53,9 @@ def test_groups_attend_causally(ex, draw, observe):
     for G in KV_HEADS:
         q, (k, v) = draw.normal(B, H, T, d), draw.normal(2, B, G, T, d)
         observe.call(ex.grouped_attention, q, k, v, gives="the context")
+    q, (k, v) = draw.normal(B, H, T, d).half(), draw.normal(2, B, 2, T, d).half()
+    for cache in None, ex.KVCache():
+        observe.call(ex.grouped_attention, q, k, v, cache, gives="the context")
 
 
 @pytest.mark.task("grouped_attention")
@@ -67,17 +71,14 @@ def test_the_cache_holds_only_the_kv_heads(ex, draw, observe):
 
 
 @pytest.mark.task("grouped_attention")
-def test_gradients_reach_cached_keys_on_the_device(ex, draw, observe, device):
+def test_gradients_and_a_cache_on_the_device(ex, draw, observe, device):
     B, T, d = sizes(draw)
-
-    def after_a_prefill(old_k, old_v, q, k, v):
-        cache = ex.KVCache()
-        cache.append(old_k, old_v)
-        return ex.grouped_attention(q, k, v, cache)
-
     old, new = (draw.normal(2, B, 2, n, d).to(device) for n in (3, T))
     q = draw.normal(B, H, T, d).to(device)
-    observe.gradients(after_a_prefill, *old, q, *new, tolerance=2e-2)
+    observe.gradients(ex.grouped_attention, q, *new, tolerance=2e-2)
+    cache = ex.KVCache()
+    cache.append(*old)
+    observe.call(ex.grouped_attention, q, *new, cache, gives="the context", tolerance=2e-2)
 
 
 def layer_and_input(ex, draw, G, n_heads=H):
@@ -92,6 +93,7 @@ def test_grouped_multi_query_and_multi_head(ex, draw, observe):
         layer, x = layer_and_input(ex, draw, G, n_heads)
         observe.call(layer.project, x, gives=("the queries", "the keys", "the values"))
         observe.call(layer, x, gives="the output")
+    observe.call(layer.half(), x.half(), gives="the output")
 
 
 @pytest.mark.task("GroupedQueryAttention")
@@ -112,11 +114,12 @@ def test_all_four_layers_learn_on_the_device(ex, draw, observe, device):
 
 
 @pytest.mark.task("GroupedQueryAttention")
-def test_groups_must_be_equal(ex, observe):
+def test_groups_must_be_equal(ex, draw, observe):
     complaint = "The constructor must raise ValueError if n_heads is not a multiple of n_kv_heads."
-    for G in (4, 5, 12):
-        errors = ValueError, AssertionError
-        observe.raises(errors, ex.GroupedQueryAttention, 60, H, G, otherwise=complaint)
+    errors = ValueError, AssertionError
+    n = int(draw.integers(1, 6))
+    for G in 4 * n, 5 * n, 12 * n:  # each divides the width, so only the head count is at fault
+        observe.raises(errors, ex.GroupedQueryAttention, 60 * n, H * n, G, otherwise=complaint)
 
 
 @pytest.mark.task("pool_heads")
@@ -125,6 +128,7 @@ def test_each_group_becomes_its_mean(ex, draw, observe):
     for G in KV_HEADS:
         observe.call(ex.pool_heads, draw.normal(H * d, n), H, G, gives="the pooled weight")
     observe.call(ex.pool_heads, draw.normal(16, 16).double().T, 8, 2, gives="the pooled weight")
+    observe.call(ex.pool_heads, draw.normal(H * d, n).half(), H, 2, gives="the pooled weight")
 
 
 @pytest.mark.task("pool_heads")

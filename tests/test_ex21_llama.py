@@ -32,6 +32,8 @@ def test_queries_and_keys_are_rotated(ex, draw, observe):
         observe.call(layer, draw.normal(B, n_tokens, D), gives="the output")
     multi_query = ex.LlamaAttention(config(ex, draw, d_model=16, n_heads=2, n_kv_heads=1))
     observe.call(draw.weights(multi_query, *ATTENTION), draw.normal(1, T, 16), gives="the output")
+    for cache in None, ex.KVCache():
+        observe.call(layer.half(), draw.normal(1, T, D).half(), cache, gives="the output")
 
 
 @pytest.mark.task("LlamaAttention")
@@ -47,9 +49,10 @@ def test_new_tokens_stand_after_the_cached_ones(ex, draw, observe):
 def test_attention_learns_on_the_cpu_and_the_device(ex, draw, observe, device):
     layer = draw.weights(ex.LlamaAttention(config(ex, draw)), *ATTENTION)
     x = draw.normal(B, T, D)
-    observe.gradients(layer, x, ex.KVCache())
+    observe.gradients(layer, x)
     layer.zero_grad()
-    observe.gradients(layer.to(device), x.to(device), ex.KVCache(), tolerance=2e-2)
+    observe.gradients(layer.to(device), x.to(device), tolerance=2e-2)
+    observe.call(layer, x.to(device), ex.KVCache(), gives="the output", tolerance=2e-2)
 
 
 @pytest.mark.task("LlamaBlock")
@@ -57,6 +60,7 @@ def test_two_pre_norm_steps(ex, draw, observe):
     block = draw.weights(ex.LlamaBlock(config(ex, draw)), *BLOCK)
     observe.call(block, draw.normal(B, T, D), gives="the output")
     observe.gradients(block, draw.normal(B, T, D))
+    observe.call(block.half(), draw.normal(1, T, D).half(), gives="the output")
 
 
 @pytest.mark.task("LlamaBlock")
@@ -73,6 +77,7 @@ def test_logits_of_tied_and_untied_models(ex, draw, observe):
         model = draw.weights(ex.Llama(config(ex, draw, tied=tied, n_layers=n_layers)), *MODEL)
         observe.call(model, draw.integers(0, V, B, T), gives="the logits")
     observe.call(model, draw.integers(0, V, 1, 1), gives="the logits")
+    observe.call(model.half(), draw.integers(0, V, 1, T), gives="the logits")
 
 
 @pytest.mark.task("Llama")

@@ -40,3 +40,13 @@ def test_pooling_agrees_with_average_pooling_over_heads(G):
     weight = torch.randn(6 * 4, 5)
     expected = torch.nn.functional.avg_pool1d(weight.view(6, 20).T, 6 // G).T.reshape(-1, 5)
     torch.testing.assert_close(pool_heads(weight, 6, G), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_at_32768_keys(G, dtype):
+    torch.manual_seed(0)
+    q, (k, v) = 0.1 * torch.randn(1, 2 * G, 1, 4), torch.randn(2, 1, G, 32768, 4)
+    inputs = [x.to(dtype) for x in (q, k, 3 + v)]
+    exact = scaled_dot_product_attention(*(x.double() for x in inputs), enable_gqa=True)
+    eps = torch.finfo(dtype).eps
+    torch.testing.assert_close(grouped_attention(*inputs), exact.to(dtype), rtol=eps, atol=0)

@@ -49,3 +49,12 @@ def test_a_checkpoint_of_another_design_is_refused(tmp_path, change):
     saved_model(tmp_path, **change)
     with pytest.raises(KataError):
         load_llama(Llama, LlamaConfig, Checkpoint(REPOSITORY, tmp_path))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_at_512_tokens(dtype):
+    torch.manual_seed(0)
+    model, tokens = Llama(LlamaConfig(50, 32, 2, 1, 64, 4)), torch.randint(50, (1, 512))
+    ours = model.to(dtype)(tokens)
+    exact = model.double()(tokens)
+    assert (ours - exact).norm() < 3 * torch.finfo(dtype).eps * exact.norm()
