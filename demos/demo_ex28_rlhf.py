@@ -73,6 +73,8 @@ def demo(ex: Any, figure: Figure) -> None:
             print("  " + " ".join(WORDS[token] for token in row[:length]))
 
     start = GPT(GPTConfig(len(WORDS), LONGEST, 32, 2, 64, 1))
+    print("Kata 11's GPT starts at a very high loss, so its two tables are initialised again,")
+    print("with a standard deviation of 0.1.")
     for table in start.embeddings.tokens, start.embeddings.positions:
         nn.init.normal_(table.weight, std=0.1)
     adam = torch.optim.Adam(start.to(device).parameters(), 5e-3)

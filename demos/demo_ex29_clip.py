@@ -56,6 +56,7 @@ def demo(ex: Any, figure: Figure) -> None:
     device, n = best_device(), len(PAIRS)
     eyes = ViT(ViTConfig(3, SIDE, SIDE, 8, WIDTH, 4, 2 * WIDTH, 2, WIDTH, eps=1e-5))
     reader = ex.TextTower(GPTConfig(len(WORDS), CONTEXT, WIDTH, 4, 2 * WIDTH, 1), WIDTH)
+    print("The ViT's positions may start as zeros, so they are initialised again, at random.")
     torch.nn.init.normal_(eyes.embeddings.positions, std=0.2)
     clip = ex.CLIP(eyes, reader).to(device)
     adam = torch.optim.AdamW(clip.parameters(), RATE, betas=(0.9, 0.99))
