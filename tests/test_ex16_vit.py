@@ -26,6 +26,7 @@ def test_one_patch_one_pixel_and_other_layouts(ex, draw, observe):
     observe.call(ex.patchify, draw.normal(B, C, height, width), 1, gives="the patches")
     turned = draw.normal(B, 2 * width, 2 * height, C).transpose(1, 3)  # its memory is not in order
     observe.call(ex.patchify, turned, 2, gives="the patches")
+    observe.call(ex.patchify, turned.half(), 2, gives="the patches")
 
 
 @pytest.mark.task("patchify")
@@ -58,6 +59,7 @@ def test_class_token_comes_first_and_all_get_positions(ex, draw, observe):
     embeddings = draw.weights(ex.PatchEmbeddings(config), *EMBEDDINGS)
     observe.call(embeddings, images, gives="the tokens")
     observe.call(embeddings.double(), images[:1].double(), gives="the tokens")
+    observe.call(embeddings.half(), images[:1].half(), gives="the tokens")
 
 
 @pytest.mark.task("PatchEmbeddings")
@@ -76,6 +78,7 @@ def block_and_tokens(ex, draw):
 def test_block_is_pre_norm(ex, draw, observe):
     block, x = block_and_tokens(ex, draw)
     observe.call(block.double(), x.double(), gives="the output", tolerance=FINE)
+    observe.call(block.half(), x.half(), gives="the output")
 
 
 @pytest.mark.task("ViTBlock")
@@ -90,6 +93,7 @@ def test_logits_come_from_the_class_token(ex, draw, observe):
     model = draw.weights(ex.ViT(config), *MODEL)
     observe.call(model.double(), images.double(), gives="the logits", tolerance=FINE)
     observe.call(model.float().eval(), images[:1], gives="the logits")
+    observe.call(model.half(), images[:1].half(), gives="the logits")
 
 
 @pytest.mark.task("ViT")

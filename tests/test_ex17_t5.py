@@ -13,15 +13,16 @@ CORRUPTED = "the inputs", "the targets"
 
 
 @pytest.mark.task("relative_buckets")
-def test_buckets_in_both_directions(ex, observe):
-    offsets = torch.arange(-150, 151)
+def test_buckets_in_both_directions(ex, draw, observe):
+    offsets = torch.cat([torch.arange(-150, 151), draw.integers(-200, 201, 30)])
     clear = offsets[~torch.isin(offsets.abs(), EDGES)]
     observe.call(ex.relative_buckets, clear, True, gives="the buckets")
 
 
 @pytest.mark.task("relative_buckets")
-def test_buckets_in_one_direction(ex, observe):
-    offsets = torch.cat([torch.arange(-150, 20), torch.tensor([-100_000, 100_000])])
+def test_buckets_in_one_direction(ex, draw, observe):
+    far = torch.tensor([-100_000, 100_000])
+    offsets = torch.cat([torch.arange(-150, 20), far, draw.integers(-200, 20, 30)])
     observe.call(ex.relative_buckets, offsets, False, gives="the buckets")
 
 
@@ -48,6 +49,7 @@ def test_each_head_looks_up_each_pair(ex, draw, observe):
 def test_default_settings_and_dtype(ex, draw, observe):
     bias = draw.weights(ex.RelativeBias(2, False), "table").double()
     observe.call(bias, 116, gives="the bias")  # one-way, the defaults have no distance on an edge
+    observe.call(bias.half(), 5, gives="the bias")
 
 
 @pytest.mark.task("RelativeBias")
@@ -99,6 +101,8 @@ def stack_and_inputs(ex, draw, decoder, n_layers=2, T=13):
 def test_encoder_sees_both_ways_but_no_padding(ex, draw, observe):
     stack, inputs = stack_and_inputs(ex, draw, decoder=False, n_layers=3)
     observe.call(stack, *inputs, gives="the output")
+    stack, (x, lengths) = stack_and_inputs(ex, draw, decoder=False, n_layers=1)
+    observe.call(stack.half(), x.half(), lengths, gives="the output")
 
 
 @pytest.mark.task("T5Stack")
@@ -107,6 +111,9 @@ def test_decoder_sees_the_past_and_the_source(ex, draw, observe):
     observe.call(stack, x, lengths, memory, gives="the output")
     first_step = x[:1, :1].double(), lengths[:1], memory[:1].double()  # a batch with no full row
     observe.call(stack.double().eval(), *first_step, gives="the output")
+    stack, (x, lengths, memory) = stack_and_inputs(ex, draw, decoder=True, n_layers=1)
+    stack.blocks[0].cross_attention.w_q.weight.data *= 0.3
+    observe.call(stack.half(), x.half(), lengths, memory.half(), gives="the output")
 
 
 @pytest.mark.task("T5Stack")

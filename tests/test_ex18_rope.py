@@ -21,6 +21,8 @@ def test_each_pair_turns_at_its_own_speed(ex, draw, observe):
     T, pairs = draw.sizes(2, low=3)
     observe.call(ex.rotary_angles, T, 2 * pairs, gives="the angles")
     observe.call(ex.rotary_angles, T, 2, gives="the angles")
+    for T, pairs in draw.integers(1, 48, 3, 2).tolist():
+        observe.call(ex.rotary_angles, T, 2 * pairs, gives="the angles")
 
 
 @pytest.mark.task("rotary_angles")
@@ -34,7 +36,8 @@ def test_angles_follow_the_start_and_the_base(ex, draw, observe):
 @pytest.mark.task("rotary_angles")
 def test_angles_on_the_device(ex, draw, observe, device):
     T, pairs, start = draw.sizes(3, low=3)
-    observe.call(ex.rotary_angles, T, 2 * pairs, start, device=device, gives="the angles")
+    base = draw.number(20, 90)
+    observe.call(ex.rotary_angles, T, 2 * pairs, start, base, device=device, gives="the angles")
 
 
 @pytest.mark.task("rotate")

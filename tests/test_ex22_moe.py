@@ -55,6 +55,8 @@ def test_each_token_mixes_its_own_experts(ex, draw, observe):
     # Token 0, in slot 0, is the only one that its expert has.
     crowded[0] = 0
     observe.call(ex.dispatch, x, weights, crowded, experts, gives="the output")
+    x, weights, chosen, experts = routed(draw, N, D, E, k)
+    observe.call(ex.dispatch, x.half(), weights.half(), chosen, experts.half(), gives="the output")
 
 
 @pytest.mark.task("dispatch")

@@ -12,7 +12,7 @@ EXPERTS = {"n_experts": 11, "top_k": 3}
 def model(ex, draw, grouped=False, **features):
     """With `grouped`, there are fewer key/value heads than query heads, and H * d is not D."""
     G, group, d, n_layers = draw.sizes(4, low=3)
-    V, F = 1009 + 2 * G, 401 + 2 * d
+    V, F = int(draw.integers(1000, 50_000)), int(draw.integers(400, 5000))
     H = G * group
     if grouped:
         return ex.Config(V, H * d + 5, H, G, d, F, n_layers, **features)
@@ -102,9 +102,9 @@ def test_flops_of_every_kind_of_model(ex, draw, observe):
 
 @pytest.mark.task("cache_bytes")
 def test_cache_grows_with_key_value_heads(ex, draw, observe):
-    B, T = draw.sizes(2, low=3)
+    (B,) = draw.sizes(1, low=3)
     for words, grouped in ("G = H", False), ("G < H, and H * d unlike D", True):
-        config = model(ex, draw, grouped)
+        config, T = model(ex, draw, grouped), int(draw.integers(20, 5000))
         observe.call(ex.cache_bytes, config, B, T, torch.float32, gives=f"the bytes with {words}")
 
 
@@ -112,7 +112,7 @@ def test_cache_grows_with_key_value_heads(ex, draw, observe):
 def test_cache_of_any_dtype_and_length(ex, draw, observe):
     config = model(ex, draw, grouped=True, gated=True, bias=True, head="untied", **EXPERTS)
     for dtype in torch.float16, torch.bfloat16, torch.float64, torch.int8:
-        for T in (1, 0, 1_000_003):
+        for T in 1, 0, int(draw.integers(1_000_000, 2_000_000)):
             observe.call(ex.cache_bytes, config, 1, T, dtype, gives=f"the bytes in {dtype}")
 
 

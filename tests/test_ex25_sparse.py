@@ -11,18 +11,27 @@ def qkv(draw, *shape, d=3, dv=5):
     return draw.normal(*shape, d), draw.normal(*shape, d), draw.normal(*shape, dv)
 
 
+def any_pattern(draw):
+    """n_tokens, window and n_global. The last query has keys that it cannot see."""
+    window, n_global, hidden = draw.integers(1, 21, 3).tolist()
+    return window + n_global + hidden, window, n_global
+
+
 @pytest.mark.task("sparse_mask")
 def test_mask_has_a_window_and_global_tokens(ex, draw, observe):
     window, n_global = draw.sizes(2)
     for pattern in (window + n_global + 3, window, n_global), (4, 2, 0), (5, 1, 1):
         observe.call(ex.sparse_mask, *pattern, gives="the mask")
+    for _ in range(3):
+        observe.call(ex.sparse_mask, *any_pattern(draw), gives="the mask")
 
 
 @pytest.mark.task("sparse_mask")
-def test_mask_for_short_sequences_and_on_the_device(ex, observe, device):
+def test_mask_for_short_sequences_and_on_the_device(ex, draw, observe, device):
     for pattern in (3, 5, 0), (3, 1, 5), (1, 1, 0):
         observe.call(ex.sparse_mask, *pattern, gives="the mask")
-    observe.call(ex.sparse_mask, 7, 3, 2, device, gives="the mask")
+    for _ in range(3):
+        observe.call(ex.sparse_mask, *any_pattern(draw), device, gives="the mask")
 
 
 @pytest.mark.task("sliding_windows")
@@ -31,6 +40,7 @@ def test_each_window_ends_with_its_token(ex, draw, observe):
     observe.call(ex.sliding_windows, draw.normal(B, H, 11, d), window, gives="the windows")
     for T, window in (4, 1), (2, 5), (1, 2):
         observe.call(ex.sliding_windows, draw.normal(T, d).double(), window, gives="the windows")
+    observe.call(ex.sliding_windows, draw.normal(4, d).half(), 3, gives="the windows")
 
 
 @pytest.mark.task("sliding_windows")
@@ -45,6 +55,7 @@ def test_one_softmax_covers_the_window_and_the_global_tokens(ex, draw, observe):
     inputs = qkv(draw, B, H, 13, d=d, dv=dv)
     for window, n_global in (4, 3), (2, 5), (3, 0):
         observe.call(ex.sparse_attention, *inputs, window, n_global, gives="the context")
+    observe.call(ex.sparse_attention, *(x.half() for x in inputs), 4, 3, gives="the context")
 
 
 @pytest.mark.task("sparse_attention")

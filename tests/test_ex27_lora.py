@@ -6,6 +6,7 @@ from torch import nn
 
 POINTS = {"LoRALinear": 4, "add_lora": 3, "merge": 3}
 PARTS = "base", "a", "b"
+SAME_DTYPE = "`a` and `b` need the dtype of the base."
 
 
 def trained_adapter(ex, draw, n_in, n_out, rank, bias=True):
@@ -21,6 +22,9 @@ def test_scaled_change_is_added(ex, draw, observe):
     for r, leading in (rank, [B]), (1, []):
         layer = trained_adapter(ex, draw, n_in, n_out, r, bias=False).double().eval()
         observe.call(layer, draw.normal(*leading, n_in).double(), gives="the output")
+    layer = draw.weights(ex.LoRALinear(nn.Linear(n_in, n_out).half(), rank, 6), *PARTS)
+    observe.fact(layer.a.dtype == layer.b.dtype == torch.float16, SAME_DTYPE)
+    observe.call(layer, draw.normal(B, n_in).half(), gives="the output")
 
 
 @pytest.mark.task("LoRALinear")
@@ -38,7 +42,7 @@ def test_a_new_adapter_changes_nothing_but_can_learn(ex, draw, observe):
     spread = all(wanted / 4 < deviation < 4 * wanted for deviation in deviations)
     complaint = "`a` must be random around 0, with a standard deviation near 1 / sqrt(in)."
     observe.fact(spread and a.mean().abs() < a.std() / 4, complaint)
-    observe.fact(a.dtype == layer.b.dtype == x.dtype, "`a` and `b` need the dtype of the base.")
+    observe.fact(a.dtype == layer.b.dtype == x.dtype, SAME_DTYPE)
     observe.call(layer, x, gives="the output")
 
 
@@ -98,6 +102,11 @@ def test_named_layers_get_adapters(ex, draw, observe):
     for adapter in adapters(ex, model).values():
         draw.weights(adapter, "a", "b")
     observe("the output after training", model(x))
+    model = draw.weights(nn.ModuleDict({"up": nn.Linear(D, D)})).half()
+    ex.add_lora(model, ["up"], 3, 7.5)
+    observe("the output of a wrapped float16 layer", model["up"](x.half()))
+    kept = all(p.dtype == torch.float16 for p in model.parameters())
+    observe.fact(kept, "Every parameter of a float16 model must be float16, the new ones too.")
 
 
 @pytest.mark.task("add_lora")
@@ -131,7 +140,11 @@ def test_new_adapters_are_not_searched(ex, draw, observe):
 @pytest.mark.task("merge")
 def test_merged_weight_holds_the_change(ex, draw, observe):
     n_in, n_out, rank = draw.sizes(3)
-    for width, bias, dtype in (n_out, True, torch.float32), (n_in, False, torch.float64):
+    for width, bias, dtype in [
+        (n_out, True, torch.float32),
+        (n_in, False, torch.float64),
+        (n_out, True, torch.float16),
+    ]:
         merged = ex.merge(trained_adapter(ex, draw, n_in, width, rank, bias).to(dtype))
         observe.fact(type(merged) is nn.Linear, "merge must return a plain nn.Linear.")
         observe("the merged weight", merged.weight)

@@ -80,6 +80,7 @@ def test_outputs_come_in_the_order_asked_for(ex, draw, observe):
     first, second, third = model.layers
     observe.call(ex.record, model, x, [third.w_k, first, second.w_k], gives="the outputs")
     observe.call(ex.record, model.double(), x[:1].double(), [model], gives="the outputs")
+    observe.call(ex.record, model.half(), x[:1].half(), [first], gives="the outputs")
 
 
 @pytest.mark.task("record")
@@ -102,6 +103,8 @@ def test_every_head_of_every_layer_has_a_map(ex, draw, observe):
     observe.call(ex.capture_maps, model, x, list(model.layers), H, gives="the maps")
     layers = [model.double().layers[1]]
     observe.call(ex.capture_maps, model, x[:1].double(), layers, 1, gives="the maps")
+    layers = [model.half().layers[0]]
+    observe.call(ex.capture_maps, model, x[:1].half(), layers, H, gives="the maps")
 
 
 @pytest.mark.task("capture_maps")
@@ -127,6 +130,7 @@ def test_later_layers_act_on_earlier_ones(ex, draw, observe):
     maps = (4 * draw.normal(L, B, H, T, T)).softmax(-1)
     observe.call(ex.rollout, maps, gives="the rollout")
     observe.call(ex.rollout, maps[:1, :1, :1].double(), gives="the rollout")
+    observe.call(ex.rollout, maps.half(), gives="the rollout")
 
 
 @pytest.mark.task("rollout")

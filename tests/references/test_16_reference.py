@@ -71,3 +71,14 @@ def test_unreadable_files_are_explained(tmp_path):
     for name in "empty.png", "cut.jpg", "missing.png", ".":
         with pytest.raises(KataError, match="be read"):
             read_picture(tmp_path / name)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_through_twelve_blocks(dtype):
+    torch.manual_seed(0)
+    model = ex16_vit.ViT(ex16_vit.ViTConfig(d_model=16, n_heads=2, hidden_dim=32))
+    torch.nn.init.normal_(model.embeddings.positions, std=0.2)
+    images = torch.randn(1, 3, 224, 224).to(dtype)
+    ours = model.to(dtype)(images)
+    exact = model.double()(images.double())
+    assert (ours - exact).norm() < 3 * torch.finfo(dtype).eps * exact.norm()

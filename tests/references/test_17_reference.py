@@ -6,7 +6,7 @@ from transformers import T5Config, T5ForConditionalGeneration
 from transformers.models.t5.modeling_t5 import T5Attention
 
 from demos import t5_weights
-from solutions.ex17_t5 import T5, corrupt_spans, relative_buckets
+from solutions.ex17_t5 import T5, T5Stack, corrupt_spans, relative_buckets
 
 
 @pytest.mark.parametrize("bidirectional", [True, False])
@@ -45,3 +45,13 @@ def test_logits_match_transformers():
     expected = theirs(source, attention_mask=real.long(), decoder_input_ids=target).logits
     logits = ours.decode(target, ours.encode(source, lengths), lengths)
     torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_at_512_tokens(dtype):
+    torch.manual_seed(0)
+    stack = T5Stack(32, 2, 64, 6, decoder=False)
+    x, lengths = torch.randn(1, 512, 32).to(dtype), torch.tensor([400])
+    ours = stack.to(dtype)(x, lengths)
+    exact = stack.double()(x.double(), lengths)
+    assert (ours - exact).norm() < 3 * torch.finfo(dtype).eps * exact.norm()

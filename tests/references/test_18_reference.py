@@ -25,3 +25,15 @@ def test_scores_depend_on_distance_alone():
     q, k = torch.randn(2, 7, 12)
     here, there = (rope(q, start) @ rope(k, start).T for start in (0, 50))
     torch.testing.assert_close(here, there, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_at_position_131072(dtype):
+    torch.manual_seed(0)
+    x, start = torch.randn(7, 64).to(dtype), 131072
+    speeds = 10000.0 ** -(torch.arange(32).double() / 32)
+    angles = torch.arange(start, start + 7)[:, None] * speeds
+    turned = torch.complex(*x.double().chunk(2, -1)) * torch.exp(1j * angles)
+    exact = torch.cat([turned.real, turned.imag], -1).to(dtype)
+    # This far out, float32 rounds an angle by up to 0.01.
+    torch.testing.assert_close(rope(x, start), exact, rtol=torch.finfo(dtype).eps, atol=0.03)

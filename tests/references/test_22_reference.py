@@ -11,7 +11,7 @@ from transformers.models.mixtral.modeling_mixtral import (
     load_balancing_loss_func,
 )
 
-from solutions.ex22_moe import MixtureOfExperts
+from solutions.ex22_moe import MixtureOfExperts, balance_loss, dispatch, route
 
 D, HIDDEN, E = 8, 13, 6
 SIZES = {"hidden_size": D, "num_attention_heads": 2, "num_key_value_heads": 2}
@@ -68,3 +68,19 @@ def test_shared_expert_matches_deepseek():
     ours = randomised_copy(theirs, E, 2 * HIDDEN)
     x = torch.randn(3, 7, D)
     assert_close(ours(x)[0], theirs(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_with_many_tokens_and_experts(dtype):
+    torch.manual_seed(0)
+    eps = torch.finfo(dtype).eps
+    # The last expert is chosen more often than float16 can count.
+    logits = (torch.randn(131072, E) + torch.arange(E)).to(dtype)
+    exact = load_balancing_loss_func((logits.double(),), E, 2)
+    assert_close(balance_loss(logits, 2), exact.to(dtype), rtol=2 * eps, atol=0)
+
+    experts = MixtureOfExperts(D, HIDDEN, 64, 8).experts
+    x, (weights, chosen) = torch.randn(512, D).to(dtype), route(torch.randn(512, 64).to(dtype), 8)
+    ours = dispatch(x, weights, chosen, experts.to(dtype))
+    exact = dispatch(x.double(), weights.double(), chosen, experts.double())
+    assert (ours - exact).norm() < 2 * eps * exact.norm()

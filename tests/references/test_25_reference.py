@@ -27,3 +27,15 @@ def test_agrees_with_a_dense_mask(T, window, n_global):
     push = torch.randn_like(ours)
     gradients = [torch.autograd.grad(output, qkv, push) for output in (ours, theirs)]
     assert_close(*gradients, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_with_a_wide_window(dtype):
+    torch.manual_seed(0)
+    T, window, n_global = 1024, 512, 4
+    q, k, v = torch.randn(3, T, 4)
+    inputs = [x.to(dtype) for x in (q, k, 5 + v)]
+    mask = sparse_mask(T, window, n_global)
+    exact = scaled_dot_product_attention(*(x.double() for x in inputs), mask)
+    ours = sparse_attention(*inputs, window, n_global)
+    assert_close(ours, exact.to(dtype), rtol=2 * torch.finfo(dtype).eps, atol=0)

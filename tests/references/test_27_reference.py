@@ -45,3 +45,14 @@ def test_logits_gradients_and_merged_weights_agree_with_peft(rank, alpha):
     for path, adapter in adapters.items():
         expected = plain.get_submodule(path).state_dict()
         torch.testing.assert_close(merge(adapter).state_dict(), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_in_a_wide_layer(dtype):
+    torch.manual_seed(0)
+    adapter = LoRALinear(torch.nn.Linear(4096, 64, dtype=dtype), 8, 16)
+    torch.nn.init.normal_(adapter.b, std=0.02)
+    x = torch.randn(4, 4096).to(dtype)
+    exact = copy.deepcopy(adapter).double()(x.double())
+    for layer in adapter, merge(adapter):
+        assert (layer(x) - exact).norm() < torch.finfo(dtype).eps * exact.norm()

@@ -1,6 +1,7 @@
 """Kata 30's reference against `transformers`, NumPy's least squares, and autograd."""
 
 import numpy as np
+import pytest
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
@@ -50,3 +51,11 @@ def test_probe_agrees_with_least_squares():
     expected = np.linalg.lstsq(rows, np.vstack([np.eye(3)[labels], np.zeros((5, 3))]))[0]
     weight, bias = fit_probe(torch.tensor(features), torch.tensor(labels), 3, 9.0)
     np.testing.assert_allclose(np.vstack([weight.T, bias]), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_rollout_of_48_layers(dtype):
+    torch.manual_seed(0)
+    maps = (2 * torch.randn(48, 1, 4, 100, 100)).softmax(-1).to(dtype)
+    ours, exact = rollout(maps), rollout(maps.double())
+    assert (ours - exact).norm() < 3 * torch.finfo(dtype).eps * exact.norm()
