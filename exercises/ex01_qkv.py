@@ -22,7 +22,8 @@ Like torch, we store a weight as [out, in]: row i holds the weights of output i.
                             [1, 1]]
 
 In every kata: leave the inputs unchanged, keep their dtype, and stay in torch, so that gradients
-can flow.
+can flow. The dtype is the kind of number in a tensor. It is usually float32, but the tests also try
+float64, and the 16-bit "half precision" that GPUs favour. Your result must match its input.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2. arxiv.org/abs/1706.03762
 """

@@ -23,6 +23,10 @@ For example, with d = 4:
 "..." in a shape stands for any leading axes, such as batch and heads, or none. They are the same
 for q and k, and each is simply carried along.
 
+float16 ends at 65504, and a dot product can pass that even when its scaled score would fit. So the
+reference works on float16 input in float32, and converts the result back. You may do the same, but
+you need not: the tests use only small numbers in half precision.
+
 As always: leave the inputs unchanged, keep their dtype, and let gradients flow.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.1. arxiv.org/abs/1706.03762

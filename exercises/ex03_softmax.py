@@ -23,6 +23,10 @@ Attention then gives each query the weighted average of the values, called its c
 
 There is one value for each key, but a value's width dv need not be d.
 
+Half precision, float16 or bfloat16, rounds large scores coarsely, and in float16 a score or a long
+row's total can overflow. So the reference works on such input in float32, and converts the results
+back. You may do the same, but you need not: the tests use only small numbers in half precision.
+
 Do not use a built-in softmax, log-softmax or attention anywhere in this kata. (logsumexp is fine.)
 
 As always: leave the inputs unchanged, keep their dtype, and let gradients flow.

@@ -50,7 +50,7 @@ class MultiHeadAttention(nn.Module):
     def __init__(self, d_model: int, n_heads: int) -> None:
         """Create `w_q`, `w_k`, `w_v` and `w_o`: each an nn.Linear, D to D, with a bias.
 
-        Raise ValueError if d_model is not a multiple of n_heads.
+        Raise ValueError if d_model is not a multiple of n_heads. An assert will do too.
         """
         raise NotImplementedError  # Replace this with your code.
 

@@ -46,5 +46,8 @@ class PositionalEncoding(nn.Module):
         raise NotImplementedError  # Replace this with your code.
 
     def forward(self, x: Tensor) -> Tensor:
-        """x [B, T, D] -> [B, T, D], for any T up to max_len. x has the dtype and device of `pe`."""
+        """x [B, T, D] -> [B, T, D], for any T up to max_len.
+
+        Read the table from `pe` at each call. x has the dtype and device of `pe`.
+        """
         raise NotImplementedError  # Replace this with your code.

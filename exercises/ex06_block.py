@@ -17,6 +17,10 @@ LayerNorm keeps the numbers at a steady size. It works on each token alone, over
 
 eps guards against dividing by 0. weight and bias are learned, with one entry for each of the D.
 
+In float16, 300^2 is already infinite. So the reference, like torch, normalises half-precision input
+in float32, and converts the result back. You may do the same, but you need not: the tests use only
+small numbers in half precision.
+
 The 2017 block is "post-norm": it normalises after each residual sum. Dropout, which zeroes random
 entries during training only, acts on a sublayer's output, before the sum, and nowhere else:
 

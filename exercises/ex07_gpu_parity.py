@@ -25,6 +25,9 @@ common length T, and the padding must not count in the average. With D = 1:
 
     x = [[[1], [3], [99]]]    lengths = [2]    gives [[2]]
 
+In float16, which ends at 65504, a long sequence's total can overflow even though its average fits.
+So the reference adds up in float32, and converts the average back. The tests do not require that.
+
 As always, leave the inputs unchanged. Gradients must flow through mean_pool and the Encoder.
 
 Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.4. arxiv.org/abs/1706.03762
@@ -55,7 +58,8 @@ class Encoder(nn.Module):
 
         embedding    an nn.Embedding, with a vector of width D for each of vocab_size tokens
         positions    a PositionalEncoding
-        blocks       n_layers separate TransformerBlocks, in a container that torch looks inside
+        blocks       n_layers separate TransformerBlocks, in order, in a container that is indexed
+                     like a list and that torch looks inside
         """
         raise NotImplementedError  # Replace this with your code.
 

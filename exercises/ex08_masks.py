@@ -24,6 +24,9 @@ Three cases need care:
     float16 ends at 65504, so a constant such as -1e9 does not fit. torch.finfo knows the limits.
     A row may allow no key at all. Its weights and context must be zeros, and all gradients finite.
 
+As in kata 03, the reference works on half-precision input in float32, since a score could overflow,
+and converts the results back. You may do the same, or stay in half precision.
+
 In self-attention, queries, keys and values come from one sequence. In cross attention the queries
 come from one and the keys and values from another, of another length. The layer is the same.
 A query with no key has a context of zeros, which goes through w_o like any other.

@@ -8,6 +8,9 @@ x. BERT uses the exact Phi, and GPT-2 an approximation with tanh:
     exact:  2 Phi(x) - 1 = erf(u)     u = x / sqrt(2)                        gelu(1) = 0.84134
     tanh:   2 Phi(x) - 1 = tanh(u)    u = sqrt(2/pi) (x + 0.044715 x^3)      gelu(1) = 0.84119
 
+In float16 the cube of a large x overflows, and the gradient is then NaN. So the reference takes the
+GELU of float16 input in float32, and converts the result back. The tests do not require that.
+
 SwiGLU, as in Llama, has two matrices going up and one coming down. One of the two makes a gate, g,
 which decides entry by entry how much of the other's result gets through:
 
@@ -55,7 +58,11 @@ class SwiGLU(nn.Module):
     """A gated feed-forward network."""
 
     def __init__(self, d_model: int, hidden_dim: int) -> None:
-        """Create `w_gate` and `w_up` (D to hidden_dim) and `w_down` (back), all without biases."""
+        """Create three nn.Linear layers, all without biases:
+
+        w_gate, w_up    D to hidden_dim
+        w_down          hidden_dim to D
+        """
         raise NotImplementedError  # Replace this with your code.
 
     def forward(self, x: Tensor) -> Tensor:

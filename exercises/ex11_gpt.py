@@ -26,6 +26,13 @@ The output layer is tied to the token embedding: both use one and the same param
 token's logit is then the dot product of the final vector with that token's own embedding. A copy
 would not do, since training would move the two apart. Return the logits raw, with no softmax.
 
+The weights that torch starts with will do for this kata, but they are a poor starting point for
+training. nn.Embedding draws its entries with a standard deviation of 1, and the final vector still
+resembles the embedding of the token just read. Through the tie, that token gets a logit in the
+hundreds. With D = 768 and V = 5,000, the first loss is about 500, where a blind guess would get
+log V = 8.5. So before you train a GPT, draw both embedding tables again with nn.init.normal_ and a
+small std, such as 0.02, which brings that loss to 8.7. demos/demo_ex12_training.py does this.
+
 As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
 flow. Built-in attention is not allowed.
 

@@ -37,6 +37,8 @@ A training step puts it all together:
 
 Torch's cross_entropy and clip_grad_norm_ are allowed. Leave the input tensors unchanged. The loss
 keeps the dtype and device of the logits, lets gradients flow, and is right for logits of +-1000.
+In float16, the softmax's sum over a large vocabulary can overflow. So the reference takes the loss
+of half-precision logits in float32, and converts it back. The tests do not require that.
 
 Papers: warm-up, arxiv.org/abs/1706.03762, section 5.3. Cosine decay, arxiv.org/abs/1608.03983.
 Clipping, arxiv.org/abs/1211.5063

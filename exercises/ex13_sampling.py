@@ -22,6 +22,8 @@ leave every token in its place, and divide by the new sum:
                     p = .6 -> [0, .625, .375]    .5 is not enough, and .5 + .3 is
                     p = .5 -> [0, 1, 0]
 
+Rounding can leave a row's total just below 1, so that no sum reaches p = 1. Then keep every token.
+
 Each step of generation is as follows. The order matters: each control sees the last one's result.
 
     1. run the model on the tokens so far            [B, T] -> [B, T, V]
@@ -30,6 +32,10 @@ Each step of generation is as follows. The order matters: each control sees the 
     4. draw one token for each row, and append it    [B, T + 1]
 
 torch's softmax, topk, sort and multinomial are all allowed. Ties may be settled in any way.
+
+In half precision, a low temperature can make the logits overflow, and a running sum near 1 is too
+coarse to count the unlikely tokens. So the reference does temperature and top-p in float32, and
+converts the results back. You may do the same, but the tests do not require it.
 
 Leave the inputs unchanged, and keep their dtype and device. Nothing here needs gradients.
 

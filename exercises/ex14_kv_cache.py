@@ -30,8 +30,12 @@ token takes only the last position's logits. So when generating, only that posit
 The cache adds no parameters, so kata 11's weights fit as they are. There is no padding, and a text
 never grows past max_len. Built-in attention is not allowed.
 
-As always: leave the input tensors unchanged, keep their dtype and device, and let gradients flow,
-through the cache too. The caches themselves are changed in place.
+The simplest cache joins the new keys and values onto the old ones, which copies them all at every
+step. Real caches set room aside at the start, and write into it. Either will do, and room for 1,024
+tokens is enough for the tests. A cache is for generating, so nothing here needs gradients.
+
+As always: leave the input tensors unchanged, and keep their dtype and device. The caches themselves
+are changed in place.
 
 Paper: Pope et al. 2022, "Efficiently Scaling Transformer Inference". arxiv.org/abs/2211.05102
 """

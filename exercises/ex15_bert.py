@@ -1,8 +1,8 @@
 """BERT: a model that fills in blanks.
 
 BERT lets every token see both ways, so predicting the next token would be mere copying. It learns
-by repairing damaged text instead. Each ordinary token is chosen, on its own and afresh at each
-call, with probability `rate`. Real text has no [MASK] in it, so a chosen token then becomes:
+by repairing damaged text instead. Each ordinary token is chosen, on its own, with probability
+`rate`. Real text has no [MASK] in it, so a chosen token then becomes:
 
     80% of the time    the mask token
     10%                a random token: any of the V in the vocabulary, all equally likely
@@ -14,8 +14,13 @@ The label is the original token wherever one was chosen, changed or not, and IGN
     inputs    the      [MASK]    sat       on      plum       cat, on and mats were chosen
     labels    IGNORE   cat       IGNORE    on      mats
 
+BERT made these choices ahead of time, when its data was prepared. We follow RoBERTa, and choose
+afresh at each call, so that a text is damaged differently each time that the model reads it.
+
 The loss is the cross-entropy, -log softmax(logits)[label], averaged over all the chosen tokens of
-the batch together. Nothing is shifted: each position predicts its own token.
+the batch together. Nothing is shifted: each position predicts its own token. The loss has the dtype
+of the logits. In float16 the sum over a large batch can overflow, so the reference takes the loss
+of half-precision logits in float32, and converts it back. The tests do not require that.
 
 The model adds three learned embeddings, unscaled: of the token, of its position from 0, and of its
 segment, which is 0 in a first sentence and 1 in a second. Its blocks are post-norm:
@@ -33,7 +38,8 @@ Built-in attention is not allowed. The built-in cross-entropy is.
 As always: leave the inputs unchanged, follow their device and the weights' dtype, and let gradients
 flow. A LayerNorm may be yours or torch's.
 
-Paper: Devlin et al. 2018, "BERT", section 3.1. arxiv.org/abs/1810.04805
+Papers: Devlin et al. 2018, "BERT", section 3.1, arxiv.org/abs/1810.04805. Liu et al. 2019,
+"RoBERTa", arxiv.org/abs/1907.11692
 """
 
 from dataclasses import dataclass

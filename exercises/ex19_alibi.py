@@ -24,7 +24,9 @@ The bias. As in kata 08, the queries are the last Tq of the Tk positions. Distan
     slope 1/2, Tq = 2, Tk = 3:    [[-0.5,  0,   -0.5],
                                    [-1,   -0.5,  0  ]]
 
-Subtract the positions while they are still integers. bfloat16 cannot tell 1000 from 1001.
+Subtract the positions while they are still integers. bfloat16 cannot tell 1000 from 1001. It is
+best to multiply in float32 and convert the bias afterwards, because float16 has no distance beyond
+65504. The tests do not insist on that, since so distant a key gets no weight either way.
 
 Attention. The bias joins the scores after they are scaled. It only makes a key less likely, so
 later keys must still be hidden by the causal mask, however large their scores:

@@ -29,7 +29,7 @@ weight. With H = 2, d = 2, G = 1, and one number to a row:
     head 0: rows [1], [2]    head 1: rows [5], [8]    ->    rows [3], [5]
 
 As always: leave the input tensors unchanged, keep their dtype and device, and let gradients flow.
-The cache itself is changed in place.
+The cache itself is changed in place. Gradients are needed only when there is no cache.
 
 Papers: Ainslie et al. 2023, "GQA", section 2. arxiv.org/abs/2305.13245
 Shazeer 2019, "Fast Transformer Decoding". arxiv.org/abs/1911.02150
@@ -59,7 +59,8 @@ class GroupedQueryAttention(nn.Module):
     def __init__(self, d_model: int, n_heads: int, n_kv_heads: int) -> None:
         """Create four nn.Linears without biases: `w_q`, `w_o` (D to D), `w_k`, `w_v` (D to G * d).
 
-        Raise ValueError if H is not a multiple of G. D is always a multiple of H.
+        Raise ValueError if H is not a multiple of G. An assert will do as well.
+        D is always a multiple of H.
         """
         raise NotImplementedError  # Replace this with your code.
 

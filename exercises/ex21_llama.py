@@ -32,7 +32,8 @@ Small models often tie the output layer to the embedding, as GPT-2 does: one and
 Most large ones do not. The config says which.
 
 As always: leave the input tensors unchanged, follow their device and the weights' dtype, and let
-gradients flow. The caches are changed in place. Built-in attention is not allowed.
+gradients flow. The caches are changed in place, and gradients are needed only when there is no
+cache. Built-in attention is not allowed.
 
 Paper: Touvron et al. 2023, "Llama 2", section 2.2. arxiv.org/abs/2307.09288
 """

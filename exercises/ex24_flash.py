@@ -22,6 +22,11 @@ Scores may be as far out as +-10,000. A hidden key has a score of -inf, and adds
 be hidden throughout a tile, even its first one. Its state then stays as it was, and neither it nor
 any gradient may turn into NaN. Beware: -inf minus -inf is NaN.
 
+Precision. Half precision cannot hold these sums. float16 ends at 65504, and in bfloat16, 256 + 1 is
+256, so a long sum stops growing. When the inputs are in half precision, flash_attention keeps
+the state in float32. Convert each tile of q, k and v as you reach it, and convert the context back
+at the end. float64 must stay float64 throughout. Look up torch.promote_types.
+
 Tiles. Cut both the queries and the keys into runs of `tile`. The last run of each may be shorter.
 Scores are scaled as in kata 02. With `causal`, a query sees the keys up to its own position. As in
 kata 08, the queries are then the last Tq of the Tk positions. (torch's is_causal takes the first
@@ -53,7 +58,7 @@ def absorb_tile(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Fold in n more keys: scores [..., Tq, n], already scaled and masked, and v [..., n, dv].
 
-    Return the new (maximum, total, weighted), shaped like the old ones.
+    Return the new (maximum, total, weighted), with the shapes and the dtype of the old ones.
     """
     raise NotImplementedError  # Replace this with your code.
 

@@ -25,6 +25,11 @@ the example's contexts are then 10 and 25. Training computes all positions in pa
 carries the pair (memory, normaliser) as a state, adds one token to it, and then reads from it. Both
 give the same numbers. Unlike a key-value cache, the state never grows.
 
+Half precision cannot hold these sums. With d = 64, the divisor passes float16's limit of 65504
+within 1,000 tokens. In bfloat16, 256 + 1 is 256, so a state stops taking in new tokens. When q,
+k and v are in half precision, convert them to float32 first, and convert only the context back. The
+state stays in float32, or in float64 if the inputs are float64. Look up torch.promote_types.
+
 The tests count the work at T = 64, 128 and 256, and it must lie on a straight line, within 10%. So
 use no [T, T] table, not even a mask or one row at a time, and never add up the past afresh. They
 also watch your largest tensor, for a table that is built once and then sliced. You may loop over
@@ -33,8 +38,8 @@ positions, or over blocks of up to 64 tokens, but join the pieces once, at the e
 "..." is any leading axes, or none. The built-in elu and cumsum are allowed, and built-in attention
 is not. It does no harm that phi rounds to 0 far below 0.
 
-As always: leave the inputs unchanged, the old state too, keep their dtype and device, and let
-gradients flow.
+As always: leave the inputs unchanged, the old state too, keep their device, and let gradients flow.
+Every result but the state keeps the dtype of the inputs.
 
 Paper: Katharopoulos et al. 2020, "Transformers are RNNs", section 3. arxiv.org/abs/2006.16236
 """
@@ -68,5 +73,6 @@ def recurrent_step(q: Tensor, k: Tensor, v: Tensor, state: State | None) -> tupl
     """One token: q and k [..., d], v [..., dv] -> (context [..., dv], the new state).
 
     The state is (memory, normaliser), without EPS. It is None before the first token.
+    With half-precision inputs, both the old state and the new one are in float32.
     """
     raise NotImplementedError  # Replace this with your code.

@@ -9,6 +9,11 @@ position t predict the token at t + 1. With a prompt length of 2 and a whole len
     tokens      7  3  5  8  0        the prompt is 7 3, the response 5 8, and the rest padding
     predicts    -  5  8  -  -        so the log-softmax at positions 1 and 2 counts
 
+Half precision is too coarse for this sum. Near -500, bfloat16 counts in steps of 2, and the losses
+below depend on much smaller differences between two sums. So the reference converts
+half-precision logits to float32 before the log-softmax, and returns float32. You may do the same,
+or keep the logits' dtype. float64 must stay float64.
+
 RLHF first trains a reward model, which gives each response a number. The chance that the chosen
 response wins is taken to be the sigmoid of its margin, so
 
@@ -38,7 +43,7 @@ In PPO and DPO only the policy's new log-probabilities get a gradient: detach ev
 loss is a tensor with no axes. Logits, margins and log-probabilities may be 1000 in size, but new
 stays close to old. Padding is a token of the vocabulary.
 
-As always: leave the inputs unchanged, and keep their dtype and device.
+As always: leave the inputs unchanged, and keep their device. The losses keep their inputs' dtype.
 
 Papers: InstructGPT, arxiv.org/abs/2203.02155, section 3.5. PPO, arxiv.org/abs/1707.06347, section
 3. DPO, arxiv.org/abs/2305.18290, section 4.
@@ -54,6 +59,7 @@ def sequence_log_prob(
     """logits [B, T, V], tokens [B, T], both lengths [B] -> each response's log-probability [B].
 
     1 <= prompt_lengths <= lengths <= T. An empty response gets 0. Padding may be any token.
+    The result has the logits' dtype, except that half precision may become float32.
     """
     raise NotImplementedError  # Replace this with your code.
 

@@ -37,6 +37,10 @@ probabilities are the softmax, over the labels, of scale * cosine(picture, label
 
     prompts [9, 0] and [0, 1]    label [0.5, 0.5]    its cosine with the picture [2, 2] is 1
 
+A scale of 100 magnifies the rounding of a half-precision cosine, and in bfloat16 the probabilities
+can be 20% off. So it is best to do this step in float32, and convert the probabilities back. The
+tests do not insist on that.
+
 As always: leave the inputs unchanged, follow their device and dtype, and let gradients flow.
 
 Paper: Radford et al. 2021, "Learning Transferable Visual Models From Natural Language Supervision",

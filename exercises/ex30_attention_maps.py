@@ -6,8 +6,8 @@ that part has run. f should return None, since anything else replaces the output
 
 A hook stays until handle.remove(), and one that is forgotten goes on running and holding memory.
 So remove yours even if the model raises, and let the error through. Leave other hooks alone, and
-leave the model in the mode that it came in. Keep a copy of each output: the model may go on to
-change that tensor in place, as nn.ReLU(inplace=True) does.
+leave the model in the mode that it came in, and still able to learn. Keep a copy of each output:
+the model may go on to change that tensor in place, as nn.ReLU(inplace=True) does.
 
 Attention weights are no module's output, but the queries and keys are. Record what a layer's w_q
 and w_k give, split both into heads, and redo kata 08's attention with the mask that the model used.
@@ -65,7 +65,8 @@ from .ex08_masks import masked_attention
 def record(model: nn.Module, x: Tensor, parts: list[nn.Module]) -> list[Tensor]:
     """Run model(x) once, and return each part's output, in the order of `parts`.
 
-    The parts are different modules inside the model. Each runs once, and gives one tensor.
+    The parts are different modules of the model, and one may be the model itself. Each runs once,
+    and gives one tensor.
     """
     raise NotImplementedError  # Replace this with your code.
 

@@ -5,6 +5,7 @@ failure is then explained by the grader, in the same words as `kata test`.
 """
 
 import functools
+import sys
 from collections.abc import Generator
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class KataUnderTest:
                 job, self.borrowed = self.grader.job(kata, self.submission)
             except Blocked:
                 return
+            job.may_use_libraries &= sys.gettrace() is None  # or the watch would oust a debugger
             self.session = Session(job, str(kata.exercise_file.parent))
             self.expected = self.grader.key(kata).expected
 

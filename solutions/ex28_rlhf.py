@@ -10,8 +10,9 @@ position t predict the token at t + 1. With a prompt length of 2 and a whole len
     predicts    -  5  8  -  -        so the log-softmax at positions 1 and 2 counts
 
 Half precision is too coarse for this sum. Near -500, bfloat16 counts in steps of 2, and the losses
-below depend on much smaller differences between two sums. So convert half-precision logits to
-float32 before the log-softmax, and return float32. float64 stays float64: see torch.promote_types.
+below depend on much smaller differences between two sums. So the reference converts
+half-precision logits to float32 before the log-softmax, and returns float32. You may do the same,
+or keep the logits' dtype. float64 must stay float64.
 
 RLHF first trains a reward model, which gives each response a number. The chance that the chosen
 response wins is taken to be the sigmoid of its margin, so
@@ -58,7 +59,7 @@ def sequence_log_prob(
     """logits [B, T, V], tokens [B, T], both lengths [B] -> each response's log-probability [B].
 
     1 <= prompt_lengths <= lengths <= T. An empty response gets 0. Padding may be any token.
-    The result is in float32, unless the logits are in float64.
+    The result has the logits' dtype, except that half precision may become float32.
     """
     ### BEGIN SOLUTION
     precise = torch.promote_types(logits.dtype, torch.float32)

@@ -21,8 +21,11 @@ def responses(draw):
 def test_only_the_response_counts(ex, draw, observe):
     observe.call(ex.sequence_log_prob, *responses(draw), gives="the log-probabilities")
     logits, *rest = responses(draw)
-    for dtype in torch.bfloat16, torch.float16:  # the result must be as exact as float32's
-        observe.call(ex.sequence_log_prob, logits.to(dtype), *rest, gives="the log-probabilities")
+    for dtype in torch.bfloat16, torch.float16:  # the result may have either dtype
+        result = ex.sequence_log_prob(logits.to(dtype), *rest)
+        kept = result.dtype in (dtype, torch.float32)
+        observe.fact(kept, "Half-precision logits must give their own dtype, or float32.")
+        observe("the log-probabilities in half precision", result.float(), tolerance=5e-2)
 
 
 @pytest.mark.task("sequence_log_prob")
@@ -133,8 +136,7 @@ def test_dpo_survives_extreme_margins(ex, draw, observe):
 
 HINTS = {
     "sequence_log_prob": [
-        "Find each token's log-probability, in float32 or wider, and add up those that belong to "
-        "the response.",
+        "Find each token's log-probability, and add up those that belong to the response.",
         "Drop the last logits and the first token, so that they line up. Then log_softmax and "
         "gather give [B, T - 1] numbers, for the tokens at positions 1 to T - 1.",
         "Keep the positions that are at least the prompt's length and below the whole length. "

@@ -109,8 +109,10 @@ class Names:
         kinds = DEFINING if self._rule == "last" else DEFINING[:2]
         defining = [s for s in bindings if s.kind in kinds or self._is_alias(s)]
         variables = [s for s in bindings if s.kind == "variable"]
+        if name in self._tasks:  # as in `attention = make_attention()`
+            variables = [s for s in variables if name not in s.uses][:1]
         if variables and all(s.kind == "unwritten" for s in defining):
-            return variables if name not in self._tasks else variables[:1]
+            return variables
         return defining
 
     def _is_alias(self, statement: Statement) -> bool:
@@ -121,7 +123,8 @@ class Names:
             moment = self._moment(name)
         bindings = self._bindings[name]
         broken = [s for s in bindings if s.kind == "broken"]
-        if not (options := self._written(name) or broken or bindings):
+        stubs = [s for s in bindings if s.kind == "unwritten"]
+        if not (options := self._written(name) or broken or stubs):
             return [] if hasattr(builtins, name) else self._bindings["*"]
         if options[0].kind == "variable" and hasattr(builtins, name):
             return []  # `max = x.max()` was never meant for the answers

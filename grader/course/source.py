@@ -136,10 +136,12 @@ class Source:
 
     @functools.cached_property
     def identifiers(self) -> set[str]:
-        """Every name, attribute and part of an import's path."""
-        fields = (getattr(n, f, None) for n in ast.walk(self.tree) for f in ("id", "attr"))
-        imports = re.findall(r"\w+", " ".join(map(ast.unparse, self.imports)))
-        return {*filter(None, fields), *imports}
+        """Every name and, with a dot before it, every attribute. An import's parts are both."""
+        nodes = list(ast.walk(self.tree))
+        imported = re.findall(r"\w+", " ".join(map(ast.unparse, self.imports)))
+        attributes = [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+        names = [node.id for node in nodes if isinstance(node, ast.Name)]
+        return {*names, *imported, *(f".{name}" for name in attributes + imported)}
 
     def taken_from(self, module: str) -> set[str]:
         """The names that this file may take from a module."""

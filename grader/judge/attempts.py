@@ -10,7 +10,7 @@ from grader.course.readings import readings
 from grader.errors import GraderFault
 from grader.judge.compare import Problem, first_problem
 from grader.judge.jobs import Code, Standing, Way, read
-from grader.run.records import Failure, Job, Run
+from grader.run.records import REFERENCE, Failure, Job, Run
 from grader.run.runner import ACCIDENTS, Runner
 
 
@@ -25,6 +25,7 @@ class Attempt:
     problems: dict[str, Problem | None]  # by test
     share: float  # of the task's points
     disturbed: bool = False  # whether the machine may have spoilt this or another run of the task
+    relies_on: list[str] = field(default_factory=list)  # katas of the student's that did not serve
 
     @property
     def failures(self) -> list[Failure]:
@@ -35,12 +36,12 @@ class Attempt:
     def loads(self) -> bool:
         return not any(failure.loading for failure in self.failures)
 
-    @property
-    def lacking(self) -> list[Kata]:
-        """Borrowed katas, of which the code may expect something that only its author's has."""
-        raised = (p for p in self.problems.values() if isinstance(p, Failure))
-        names = {name for failure in raised for name in failure.lacking} - {*self.code.stand_ins}
-        return [kata for kata in self.code.borrowed if kata.name in names]
+    def borrowed_lacks(self, failure: Failure) -> list[str]:
+        """The katas whose reference lacks something that the student's own file may have."""
+        whole = {kata.name for kata in self.code.borrowed} - self.code.stand_ins.keys()
+        names = (n for n in failure.lacking if n in whole or n.startswith(REFERENCE))
+        known = {*self.code.sources}
+        return [name for n in names if (name := n.removeprefix(REFERENCE)) in known]
 
     @property
     def stood_in(self) -> list[str]:
@@ -56,7 +57,7 @@ class Attempts:
     expected: Run
     runner: Runner
     prepare: Callable[[Way, Sequence[str]], tuple[Code, Job]]  # given the tasks to stand in for
-    _disturbed: set[str] = field(default_factory=set)
+    _tried: list[tuple[str, Attempt]] = field(default_factory=list)  # each with its task
 
     def best(self) -> dict[str, Attempt]:
         """The attempt that counts, for each task."""
@@ -69,8 +70,11 @@ class Attempts:
             source = read(self.kata, self.submission, way := Way(trimmed=True))
             if not all(map(source.unwritten_line, self.kata.points)):
                 best = max(self._with_stand_ins(way), best, key=self._score)
-        for task in self._disturbed:
-            best[task].disturbed = True
+        for task, counted in best.items():
+            tried = [attempt for its_task, attempt in self._tried if its_task == task]
+            kinds = {failure.kind for attempt in tried for failure in attempt.failures}
+            counted.disturbed = bool(kinds & {"stalled", "killed"})
+            counted.relies_on = _relied_on(tried)
         return best
 
     def _score(self, attempts: dict[str, Attempt]) -> float:
@@ -121,8 +125,7 @@ class Attempts:
             attempt = attempts[task] = Attempt(
                 way, code, job, run, problems, len(passed) / len(own) * earned
             )
-            if any(failure.kind in ("stalled", "killed") for failure in attempt.failures):
-                self._disturbed.add(task)
+            self._tried.append((task, attempt))
         return attempts
 
 
@@ -138,7 +141,21 @@ def standing(attempts: dict[str, Attempt]) -> Standing:
 
 
 def _merit(attempt: Attempt) -> tuple[float, bool, bool]:
-    return attempt.share, attempt.loads, not attempt.lacking
+    return attempt.share, attempt.loads, not any(map(attempt.borrowed_lacks, attempt.failures))
+
+
+def _relied_on(tried: list[Attempt]) -> list[str]:
+    """Where the reference lacked something, and no run shows that the student's file does too."""
+    if any(attempt.way.earlier == "mended" and attempt.loads for attempt in tried):
+        tried = [attempt for attempt in tried if attempt.way.earlier != "reference"]
+    errors = [
+        (p.text, a.borrowed_lacks(p))
+        for a in tried
+        for p in a.problems.values()
+        if isinstance(p, Failure)
+    ]
+    own = {text for text, katas in errors if not katas}
+    return sorted({kata for text, katas in errors if text not in own for kata in katas})
 
 
 def _needs_what_is_absent(attempts: dict[str, Attempt]) -> bool:

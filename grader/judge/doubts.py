@@ -36,9 +36,8 @@ def about_attempt(attempt: Attempt, content: bytes, seal: Seal | None) -> str:
     """For a task that is written, and that lost marks."""
     if attempt.disturbed:
         return DISTURBED
-    if lacking := attempt.lacking:
-        files = " or ".join(f"{earlier.name}.py" for earlier in lacking)
-        return f"It may rely on its author's own {files}, which is missing or does not load."
+    if files := " or ".join(f"{kata}.py" for kata in attempt.relies_on):
+        return f"It may rely on something in its author's own {files}, which is missing or broken."
     failures = (seal.failure(failure) if seal else failure for failure in attempt.failures)
     return next(filter(None, (_about(f, attempt.code.source, content) for f in failures)), "")
 

@@ -25,6 +25,7 @@ from grader.run.records import Job, Made
 from grader.run.runner import Runner
 
 GPU_START = 30.0  # extra seconds, since a GPU's first use is slow
+WATCHED = 3  # times the limit, for code whose every call is looked at
 # A kata takes the first of these that any task has.
 GRAVEST: tuple[Status, ...] = ("grader_error", "timeout", "crashed", "failed", "blocked")
 
@@ -106,7 +107,8 @@ class Grader:
             imported=kata.imported,
             may_use_libraries=code.may_use_libraries,
             seed=self.seed,
-            time_limit=self.time_limit + GPU_START * gpu,
+            time_limit=self.time_limit * (WATCHED if code.may_use_libraries else 1)
+            + GPU_START * gpu,
             gpu=gpu,
         )
 

@@ -20,9 +20,9 @@ from grader.run.records import StandIns
 Earlier = Literal["reference", "mended", "own"]
 # Without one of these words, or an import of a library, code can only reach torch's operators.
 REACHES_FURTHER = """
-    _refs _decomp _inductor _higher_order_ops distributions onnx ao testing masked flex_attention
-    getattr vars eval exec modules importlib pkgutil operator pickle
-    __import__ __dict__ __getattribute__ __globals__ __subclasses__
+    ._refs ._decomp ._inductor ._higher_order_ops .distributions .onnx .ao .testing .masked
+    .flex_attention getattr vars eval exec sys builtins importlib pkgutil operator pickle
+    __import__ __builtins__ .__dict__ .__getattribute__ .__globals__ .__subclasses__
 """
 
 
@@ -91,8 +91,10 @@ def gather_code(
         if not (earlier and name < kata.name):  # nothing stands in for the learner's other files
             if name not in submission:
                 return None
-            content = submission[name]
-            return trimmed(content, earlier, taken[name]) if way.trimmed else parse(content)
+            whole = parse(submission[name])
+            if way.trimmed and whole.imported_modules - {*sys.stdlib_module_names, *course.katas}:
+                return trimmed(submission[name], earlier, taken[name])
+            return whole
         found = standing(earlier)
         if found.failing and earlier.is_recorded:
             raise Blocked(kata, earlier)
@@ -119,8 +121,9 @@ def gather_code(
 
     code.sources = {name: loaded[name].text for name in reversed(loaded)}
     plain = {"torch", "numpy", *sys.stdlib_module_names, *loaded}
-    own = (s for n, s in loaded.items() if n not in {earlier.name for earlier in code.borrowed})
-    code.may_use_libraries = way.earlier == "mended" or any(
+    references = [earlier.reference for earlier in code.borrowed]
+    own = (source for source in loaded.values() if source not in references)
+    code.may_use_libraries = any(
         source.imported_modules - plain or source.identifiers & {*REACHES_FURTHER.split()}
         for source in own
     )

@@ -1,9 +1,9 @@
 """Refusing answers that are fetched from a library, or from torch's own Python versions of them."""
 
 import contextlib
-import functools
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -16,7 +16,7 @@ from grader.run.signals import UsedLibrary
 
 # These hold no answers: they rearrange or contract tensors, or show them.
 TOOLS = ("torch", "numpy", "einops", "opt_einsum", "matplotlib", "seaborn", "pandas", "PIL", "tqdm")
-OURS = "grader", "pytest", "_pytest", "pluggy"
+OURS = "grader", "pytest", "_pytest", "pluggy", "exercises"
 # These spell built-ins out in Python, and so never reach the operators that are refused.
 REBUILT = (
     *("torch._refs", "torch._decomp", "torch._inductor", "torch._higher_order_ops", "torch.onnx"),
@@ -25,52 +25,61 @@ REBUILT = (
 
 
 class Watcher:
-    """A profile hook. It objects to a tensor or array that a library made and gave back."""
+    """A trace hook. It objects to a tensor or array that a library made and gave back."""
 
     def __init__(self, families: set[str]) -> None:
         self._rebuilt = REBUILT * bool(families) + ("torch.distributions",) * (
             "softmax" in families
         )
-        self._passing: dict[int, object] = {}  # what a decorator or a logger may hand on
+        # What a decorator or a logger may hand on. Held weakly, since some tests count memory.
+        self._passing = weakref.WeakValueDictionary[int, Any]()
+        self._hooks: dict[str, Any] = {}  # by file
         self.used = ""
 
-    def __call__(self, frame: FrameType, event: str, result: Any) -> None:
-        if event not in ("call", "return"):
-            return
+    def on_call(self, frame: FrameType, event: str, _: object) -> Any:
+        if (file := frame.f_code.co_filename) not in self._hooks:
+            hook = self._on_own_return if kata_of(frame) else None
+            self._hooks[file] = self._on_library_return if self._library(frame) else hook
+        if hook := self._hooks[file]:
+            frame.f_trace_lines = False
+            if not kata_of(frame):
+                self._let_pass([*frame.f_locals.values()])
+        return hook
+
+    def _on_own_return(self, frame: FrameType, event: str, result: object) -> None:
+        self._let_pass(result)
+
+    def _on_library_return(self, frame: FrameType, event: str, result: object) -> None:
+        if frame.f_code.co_name == "__init__":
+            result = getattr(frame.f_locals.get("self"), "__dict__", None)
+        made = event == "return" and any(id(x) not in self._passing for x in _arrays(result))
+        if made and _is_asked_for(frame):
+            self.used = self._library(frame)
+            raise UsedLibrary(self.used)
+
+    def _let_pass(self, values: object) -> None:
+        self._passing.update({id(value): value for value in _arrays(values)})
+
+    def _library(self, frame: FrameType) -> str:
         module = str(frame.f_globals.get("__name__"))
-        if not (library := _library(module, frame.f_code.co_filename, self._rebuilt)):
-            if event == "return" and kata_of(frame):
-                self._passing |= {id(value): value for value in _arrays(result)}
-        elif event == "call":
-            self._passing |= {id(value): value for value in _arrays([*frame.f_locals.values()])}
-        else:
-            if frame.f_code.co_name == "__init__":
-                result = getattr(frame.f_locals.get("self"), "__dict__", None)
-            made = any(id(value) not in self._passing for value in _arrays(result))
-            if made and _is_asked_for(frame):
-                self.used = library
-                raise UsedLibrary(library)
+        package = module.partition(".")[0]
+        if "-packages" in frame.f_code.co_filename and package not in (*TOOLS, *OURS):
+            return package
+        return next((part for part in self._rebuilt if module.startswith(part)), "")
 
 
 @contextlib.contextmanager
 def watching(families: set[str]) -> Iterator[None]:
-    watcher, before = Watcher(families), sys.getprofile()
-    threading.setprofile(watcher)
-    sys.setprofile(watcher)
+    watcher, before = Watcher(families), sys.gettrace()
+    threading.settrace(watcher.on_call)
+    sys.settrace(watcher.on_call)
     try:
         yield
     finally:
-        sys.setprofile(before)
-        threading.setprofile(None)
+        sys.settrace(before)
+        threading.settrace(None)
     if watcher.used:  # the code caught the refusal, which also ended the watch
         raise UsedLibrary(watcher.used)
-
-
-@functools.cache
-def _library(module: str, file: str, rebuilt: tuple[str, ...]) -> str:
-    package = module.partition(".")[0]
-    installed = "-packages" in file and package not in (*TOOLS, *OURS, "exercises")
-    return package if installed else next((p for p in rebuilt if module.startswith(p)), "")
 
 
 def _is_asked_for(frame: FrameType | None) -> bool:

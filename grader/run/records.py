@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 MAX_FRAME_BYTES = 32_000_000
 REQUEST_BYTES = 2048  # a request to the nursery: test files' paths, each ended by zeros
 LOADED = "loaded"  # what a worker sends once it has loaded a job's code
+REFERENCE = "solutions/"  # with a kata's name, the module that its stand-ins run in
 MAX_PRINTED = 2000  # bytes kept for each test
 Text = Annotated[str, Meta(max_length=4000)]
 Count = Annotated[int, Meta(ge=0, le=10_000_000)]

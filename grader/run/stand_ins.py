@@ -6,7 +6,7 @@ import sys
 from types import CodeType, ModuleType
 from typing import Any
 
-from grader.run.records import StandIns
+from grader.run.records import REFERENCE, StandIns
 
 
 class Namespace(dict[str, Any]):
@@ -36,18 +36,19 @@ class Namespace(dict[str, Any]):
     def _reference(self, task: str, own: Any) -> Any:
         if task not in self._references:
             package, _, kata = self._names["__name__"].partition(".")
-            module = ModuleType(f"{package}.solutions/{kata}")
+            module = ModuleType(f"{package}.{REFERENCE}{kata}")
             module.__package__, sys.modules[module.__name__] = package, module  # for dataclasses
             names = vars(module)
             names |= {n: self._names[n] for n in self._stand_ins.tasks if n in self._names}
             exec(compile(self._stand_ins.sources[task], "<reference>", "exec"), names)
-            if isinstance(names[task], type) and isinstance(own, type):
-                _keep_extras(names[task], own)
             self._references[task] = names
-        return self._references[task][task]
+        reference = self._references[task][task]
+        if isinstance(reference, type) and isinstance(own, type) and own is not reference:
+            _keep_extras(reference, own)
+        return reference
 
 
-def _keep_extras(reference: type[Any], own: type) -> None:
+def _keep_extras(reference: type[Any], own: type[Any]) -> None:
     """The learner's other code may use attributes and methods that only their own class has."""
     for name, value in vars(own).items():
         if not hasattr(reference, name):
@@ -57,10 +58,12 @@ def _keep_extras(reference: type[Any], own: type) -> None:
     @functools.wraps(create)
     def create_with_extras(self: Any, *args: Any, **kwargs: Any) -> None:
         create(self, *args, **kwargs)
-        with contextlib.suppress(Exception):  # their constructor may be what is wrong
-            twin = vars(own(*args, **kwargs))
-            parts = [twin.get(kind, {}) for kind in ("_modules", "_parameters", "_buffers")]
-            for name, value in (item for part in (twin, *parts) for item in part.items()):
+        with contextlib.suppress(Exception):
+            twin = object.__new__(own)
+            with contextlib.suppress(Exception):  # their constructor may be what is wrong
+                twin.__init__(*args, **kwargs)
+            parts = [vars(twin).get(kind, {}) for kind in ("_modules", "_parameters", "_buffers")]
+            for name, value in (item for part in (vars(twin), *parts) for item in part.items()):
                 if not hasattr(self, name):
                     vars(self)[name] = value  # unregistered, so that no test counts it
 

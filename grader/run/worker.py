@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NoReturn
 
 import msgspec
 import pytest
+import torch
 from msgspec.structs import replace
 
 from grader.run.failures import describe
@@ -73,6 +74,8 @@ def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -
     warnings.simplefilter("ignore")
     while frame := read_frame(requests):
         job = msgspec.msgpack.decode(frame, type=Job)
+        if job.stand_ins:  # TorchScript would compile them too, and they are not written for it
+            torch.jit._state.disable()
         sessions = {
             str(number): Session(replace(job, sources=job.sources | {job.kata: variant}))
             for number, variant in enumerate(job.variants)

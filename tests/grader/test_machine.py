@@ -144,7 +144,7 @@ def test_class_whose_processes_are_paused_and_killed(workspace):
     grading, chance = psutil.Popen(command, cwd=workspace, env=environment()), random.Random(0)
     victims = ["worker"] * 12 + ["nursery", "judge"]
     while victims and grading.poll() is None:
-        with contextlib.suppress(psutil.Error, IndexError):
+        with contextlib.suppress(psutil.Error, IndexError, ValueError):
             judge = chance.choice([p for p in grading.children() if p.children()])
             [worker] = (nursery := judge.children()[0]).children()
             worker.suspend()

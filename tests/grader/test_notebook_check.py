@@ -1,4 +1,4 @@
-"""A notebook's check, in a real kernel. It agrees with `kata test` and the grade, or says why not."""
+"""A notebook's check, in a real kernel. It agrees with the test and the grade, or says why not."""
 
 import contextlib
 import os

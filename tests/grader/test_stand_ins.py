@@ -32,7 +32,9 @@ def test_one_broken_task_costs_no_other(grade, kata):
         tree = ast.parse(right)
         for node in (node for node in tree.body if getattr(node, "name", "") == name):
             for function in (n for n in ast.walk(node) if isinstance(n, ast.FunctionDef)):
-                function.body = ast.parse("raise ValueError").body
+                if kata.reference.find(f"{name}.{function.name}") or function is node:
+                    at = len(function.body) if function.name == "__init__" else 0
+                    function.body[at:at] = ast.parse("raise ValueError").body
         result = grade(kata.id, ast.unparse(tree))
         assert [(t.name, t.message) for t in result.tasks if t.message and t.name != name] == []
 
@@ -88,6 +90,13 @@ def test_attribute_of_a_wrong_earlier_class(grade, grader):
     )
 
 
+def test_attribute_that_a_broken_constructor_never_sets_is_held(grade):
+    result = grade("27", answer("27", ("self.scale =", "oops(); self.mine ="), (".scale", ".mine")))
+    assert "ex27_lora.py" in result.held
+    typo = answer("27", ("self.scale *", "2 * self.scale *"), ("adapter.scale", "adapter.scal"))
+    assert grade("27", typo).held == ""
+
+
 def test_argument_that_only_the_students_earlier_kata_takes(grader):
     source = answer("03", ("scaled_scores(q, k)", "scaled_scores(q, k, scale=None)"))
     assert "ex02_scaling.py" in grader.grade(kata("03"), {kata("03").name: source.encode()}).held
@@ -108,7 +117,7 @@ def test_editor_removes_what_only_the_tests_import(grade, kata):
 @pytest.mark.parametrize(
     "code",
     [
-        "softmax_rows = torch.jit.script(softmax_rows)",
+        "@torch.jit.script\ndef softmax_rows(x):\n    return (x - x.logsumexp(-1, True)).exp()",
         "softmax_rows = torch.compile(softmax_rows)",
         "import inspect; assert 'amax' in inspect.getsource(softmax_rows)",
         "import matplotlib.pyplot as plt; plt.plot([1]); plt.show()",

@@ -133,6 +133,12 @@ def test_library_may_help_but_not_answer(grade, tmp_path, code, cause):
     assert grade("03", answer("03", add=code)).tasks[0].cause == cause
 
 
+@pytest.mark.parametrize("choice", ["23", "24", "26"])
+def test_being_watched_for_libraries_changes_no_count(grade, choice):
+    for right in kata(choice).catalogue.right:
+        assert grade(choice, right.apply(kata(choice).solution) + "\ngetattr").message == ""
+
+
 def test_answer_from_transformers_is_refused(grade):
     code = """
     import torch
