@@ -42,6 +42,8 @@ def describe(error: BaseException, job: Job) -> Failure:
         failure.kind, failure.found = "missing", [name[:100] for name in error.found[:100]]
     elif isinstance(error, Refused):
         failure.kind = "refused"
+    elif in_torchscript := re.search(r"RuntimeError: Refused: ([\w.]+)", str(error)):
+        failure.kind, failure.text = "refused", in_torchscript[1][:100]
     elif isinstance(error, UsedLibrary):
         failure.kind = "library"
     elif isinstance(error, AskedForInput):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 from types import CodeType, ModuleType
 from typing import Any
@@ -44,14 +45,15 @@ class Namespace(dict[str, Any]):
             self._references[task] = names
         reference = self._references[task][task]
         if isinstance(reference, type) and isinstance(own, type) and own is not reference:
-            _keep_extras(reference, own)
+            _keep_extras(reference, own, self._stand_ins.sources[task])
         return reference
 
 
-def _keep_extras(reference: type[Any], own: type[Any]) -> None:
+def _keep_extras(reference: type[Any], own: type[Any], source: str) -> None:
     """The learner's other code may use attributes and methods that only their own class has."""
     for name, value in vars(own).items():
-        if not hasattr(reference, name):
+        # Their property must not hide what the reference keeps on the instance.
+        if not hasattr(reference, name) and not re.search(rf"\bself\.{name}\b", source):
             setattr(reference, name, value)
     create = reference.__init__
 

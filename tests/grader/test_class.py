@@ -173,7 +173,7 @@ def test_nothing_that_needs_a_person_is_left_unsaid(workspace):
     lay_out(workspace, {"class/a/ex02.py": "import not_installed", "out/feedback/gone.html": "old"})
     lay_out(workspace, {"in.csv": "Student,ID,Katas (1)\nPoints Possible,,9\nZoe,7,\n"})
     said = cli(*GRADE, "--gradebook", "in.csv", cwd=workspace).stdout
-    assert "Zoe (7)" in said and "2 more are held back" in said
+    assert "Zoe (7)" in said and "3 more are held back" in said
     attention = (workspace / "out/report.html").read_text().partition("<h2>Scores")[0]
     assert "not_installed" in attention
 

@@ -82,7 +82,7 @@ def test_grader_and_environment_changes_are_seen(warm, tmp_path):
     write(
         warm.workspace,
         "02",
-        answer("02", add="import newly_installed\nmath = newly_installed.math"),
+        answer("02", ("import math", "from newly_installed import math")),
     )
     assert warm.test().returncode == 1
     (site / "newly_installed.py").write_text("import math")
