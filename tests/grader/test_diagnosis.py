@@ -97,7 +97,7 @@ def test_trace_finds_the_first_wrong_step(grade, edits, right, wrong, line):
 
 
 def test_trace_quotes_the_wrong_line_and_not_a_right_one(grade):
-    edit = "turned_q = rope(q, cache.length,", "turned_q = rope(q, cache.length + 0.5,"
+    edit = "turned_q = rope(q, start,", "turned_q = rope(q, start + 0.5,"
     assert re.search(
         r"py:\d+: turned_q =", task(grade("21", answer("21", edit)), "LlamaAttention").message
     )
