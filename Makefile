@@ -66,6 +66,7 @@ check: .venv/has-dev
 	.venv/bin/ruff check $(CODE)
 	.venv/bin/ruff format --check $(CODE)
 	.venv/bin/mypy
+	.venv/bin/lint-imports
 	.venv/bin/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/grader tests/references
 
 # Downloads about 2 GB of checkpoints.

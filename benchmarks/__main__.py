@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import classes, generation, verdicts
-from grader.course.katas import Course
+from grader.course.course import Course
 from grader.course.workspace import copy_course
 
 

@@ -17,7 +17,8 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
-from grader.course.katas import Course, Kata
+from grader.course.course import Course
+from grader.course.kata import Kata
 from grader.course.source import parse
 
 BIN = Path(sys.executable).parent

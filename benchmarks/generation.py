@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from grader.course.katas import Course, Kata
+from grader.course.course import Course
+from grader.course.kata import Kata
 
 RUNS = 3
 PROMPT_LENGTHS = 8, 256

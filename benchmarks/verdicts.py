@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from grader.course.katas import Course, Kata
+from grader.course.course import Course
+from grader.course.kata import Kata
 from grader.files import write_atomically
 
 RUNS = 5

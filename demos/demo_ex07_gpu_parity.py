@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from matplotlib.figure import Figure
 
-from grader.run.devices import second_device
 from grader.settings import may_use_gpu
+from grader.worker.devices import second_device
 
 DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 

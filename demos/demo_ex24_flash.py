@@ -6,7 +6,7 @@ import torch
 from matplotlib.figure import Figure
 from torch.nn.functional import scaled_dot_product_attention
 
-from grader.run.meter import Meter
+from grader.worker.meter import Meter
 
 LENGTHS = [128, 256, 512, 1024, 2048, 4096]
 TILE, WIDTH = 128, 64

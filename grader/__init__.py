@@ -1,1 +1,1 @@
-"""The `kata` command. Data flows course -> run -> judge -> report; imports point back."""
+"""The `kata` command. docs/architecture.md follows an answer through these packages."""

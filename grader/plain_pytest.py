@@ -11,71 +11,75 @@ from pathlib import Path
 
 import pytest
 
-from grader.course.katas import Course, Kata
+from grader.course.course import Course
+from grader.course.kata import Kata
 from grader.course.readings import readings
 from grader.judge.compare import first_problem
-from grader.judge.jobs import Blocked
-from grader.judge.results import KataResult
-from grader.practice import Practice
-from grader.report.terminal import borrowing, inert
-from grader.run.fixtures import BENCH, Bench, Session, task_of
-from grader.run.observe import Observer
-from grader.run.records import Outcome
-from grader.run.runner import LOADING, Runner
+from grader.judge.programs import NeedsEarlier
+from grader.practice.testing import Practice
+from grader.present.messages import first_cause, message
+from grader.present.text import borrowing, inert
+from grader.processes.runner import LOADING
+from grader.protocol.outcomes import Outcome
 from grader.settings import time_limit
+from grader.verdicts.findings import Finding
+from grader.verdicts.verdict import Verdict
+from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
+from grader.worker.observe import Observer
 
-pytest_plugins = ["grader.run.fixtures"]
+pytest_plugins = ["grader.worker.fixtures"]
 
 
 class KataUnderTest:
-    def __init__(self, kata: Kata, runner: Runner) -> None:
-        self.kata, self.grader = kata, Practice(kata.root, runner).grader()
+    def __init__(self, kata: Kata, practice: Practice) -> None:
+        self.kata, self.grader = kata, practice.grader()
         self.submission = self.grader.course.exercises()
-        self.explained: set[str] = set()
+        self.explained: list[list[Finding]] = []
         self.session: Session | None = None
         content = self.submission.get(kata.name)
         if content is not None and not readings(content, kata)[0].error:
             try:
-                job, self.borrowed = self.grader.job(kata, self.submission)
-            except Blocked:
+                code, job = self.grader.judge.job(kata, self.submission)
+            except NeedsEarlier:
                 return
-            job.may_use_libraries &= sys.gettrace() is None  # or the watch would oust a debugger
+            job.program.may_use_libraries &= sys.gettrace() is None  # or it would oust a debugger
             self.session = Session(job, str(kata.exercise_file.parent))
-            self.expected = self.grader.key(kata).expected
+            self.borrowed = sorted(earlier.id for earlier in code.borrowed)
+            self.expected = self.grader.judge.key(kata).expected
 
     @functools.cached_property
-    def result(self) -> KataResult:
+    def verdict(self) -> Verdict:
         return self.grader.grade(self.kata, self.submission)
 
     def explain(self, task_name: str) -> str | None:
         """The grader's message the first time, and after that only its first line."""
-        message = next(task.message for task in self.result.tasks if task.name == task_name)
-        repeated = message in self.explained
-        self.explained.add(message)
-        return inert(message.partition("\n")[0] if repeated else message) or None
+        task = self.verdict.task(task_name)
+        lines = message(task)[: 1 if task.findings in self.explained else None]
+        self.explained.append(task.findings)
+        return inert("\n".join(lines)) or None
 
 
 UNDER_TEST = pytest.StashKey[KataUnderTest]()
 KATAS = pytest.StashKey[dict[Path, KataUnderTest]]()
-RUNNERS = pytest.StashKey[dict[Path, Runner]]()
+PRACTICES = pytest.StashKey[dict[Path, Practice]]()
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Prepare here, where no test's time limit is running."""
     stash, config = session.stash, session.config
-    katas, runners = stash.setdefault(KATAS, {}), stash.setdefault(RUNNERS, {})
+    katas, practices = stash.setdefault(KATAS, {}), stash.setdefault(PRACTICES, {})
     for item in filter(task_of, [] if config.option.collectonly else session.items):
         if item.path.parent.name == "private":
             raise pytest.UsageError("Private tests run in a grade. Try: kata grade solutions")
         root = item.path.parent.parent
-        if root not in runners:
-            runners[root] = Runner(root)
-            config.add_cleanup(runners[root].__exit__)
+        if root not in practices:
+            practices[root] = Practice(root)
+            config.add_cleanup(practices[root].__exit__)
         if item.path not in katas:
             kata = Course(root).katas[item.path.stem.removeprefix("test_")]
-            katas[item.path] = KataUnderTest(kata, runners[root])
+            katas[item.path] = KataUnderTest(kata, practices[root])
         item.stash[UNDER_TEST] = under_test = katas[item.path]
-        limit = under_test.session.job.time_limit if under_test.session else time_limit()
+        limit = under_test.session.job.tests.time_limit if under_test.session else time_limit()
         item.add_marker(pytest.mark.timeout(LOADING * limit, func_only=True))
 
 
@@ -83,16 +87,16 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if under_test := item.stash.get(UNDER_TEST, None):
         if under_test.session is None:
-            pytest.fail(under_test.result.message, pytrace=False)
+            pytest.fail(first_cause(under_test.verdict), pytrace=False)
         observer = Observer(under_test.session.job, item.name)
-        item.stash[BENCH] = Bench(under_test.session, observer)
+        item.stash[RUNNING] = RunningTest(under_test.session, observer)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     yield
     if under_test := item.stash.get(UNDER_TEST, None):
-        actual = Outcome(test=item.name, observations=item.stash[BENCH].observer.observations)
+        actual = Outcome(test=item.name, observations=item.stash[RUNNING].observer.observations)
         if first_problem(under_test.expected[item.name], actual):
             pytest.fail("What your code gave differs from the reference.", pytrace=False)
 

@@ -1,1 +1,1 @@
-"""Handing katas out to a class, and grading what comes back."""
+"""The instructor's jobs. They write files, and return data."""

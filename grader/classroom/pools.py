@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 
-from grader.classroom.marking import Exam, clear_desks
+from grader.classroom.marking import Settings, close_graders
 from grader.errors import KataError, needs_extra
 
 
@@ -31,11 +31,11 @@ def local_pool(jobs: int) -> Iterator[tuple[Executor, int]]:
 
 
 def _follow(lifeline: multiprocessing.connection.Connection) -> None:
-    """Leave at once when the parent is done, interrupted or killed. A nursery follows in turn."""
+    """Leave at once when the parent is done, interrupted or killed. Its workers go with it."""
 
     def wait() -> None:
         lifeline.poll(None)
-        clear_desks()
+        close_graders()
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -43,7 +43,7 @@ def _follow(lifeline: multiprocessing.connection.Connection) -> None:
 
 
 @contextlib.contextmanager
-def dask_pool(address: str, exam: Exam) -> Iterator[tuple[Executor, int]]:
+def dask_pool(address: str, settings: Settings) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client
     except ImportError:
@@ -58,4 +58,4 @@ def dask_pool(address: str, exam: Exam) -> Iterator[tuple[Executor, int]]:
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         finally:
             with contextlib.suppress(OSError):
-                client.run(clear_desks, exam, on_error="ignore")
+                client.run(close_graders, settings, on_error="ignore")

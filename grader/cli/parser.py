@@ -59,17 +59,17 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument("--json", action="store_true", help="print the result as JSON")
     grade.add_argument("--seed", type=seed, help="repeat an earlier run")
 
-    add("workspace:pack", "put your exercises in submission.zip, to hand in")
+    add("learn:pack", "put your exercises in submission.zip, to hand in")
     _class_commands(commands.add_parser("class", help="hand katas out, and grade a class"))
-    add("workspace:init", "make a workspace, or update one and keep your work").add_argument(
+    add("learn:init", "make a workspace, or update one and keep your work").add_argument(
         "folder", type=Path, metavar="DIR"
     )
     add("test:stop", "end the background process that keeps torch loaded")
-    add("workspace:stubs", "regenerate the unedited stubs from solutions/ (for authors)")
-    verify = add_for_kata("verify:verify", "prove that katas are sound (for authors)")
+    add("author:stubs", "regenerate the unedited stubs from solutions/ (for authors)")
+    verify = add_for_kata("author:verify", "prove that katas are sound (for authors)")
     verify.add_argument("--seeds", type=int, default=1, help="how many seeds to try (default: 1)")
     add_for_kata(
-        "mutate:mutate", "look for holes in the tests, by editing the answers (for authors)"
+        "author:mutate", "look for holes in the tests, by editing the answers (for authors)"
     )
     return parser
 

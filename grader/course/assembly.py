@@ -6,24 +6,32 @@ Only the wanted names are kept, with whatever those refer to.
 import builtins
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from grader.course.cells import Cell
-from grader.course.source import Place, Source, parse
+from grader.course.source import Source, parse
 from grader.course.statements import FUTURE, Statement, statements
+from grader.verdicts.places import SUPPLIED, Place
 
 # Which of a task's definitions counts:
 #   checked  the one in force at the task's check or, with no check, the first that is written
 #   written  the last that is written
 #   last     the last, even if it is the stub or does not parse, as in a running notebook
-Rule = Literal["checked", "written", "last"]
+Definitions = Literal["checked", "written", "last"]
 # IPython provides these. A magic inside a task does nothing here.
 FROM_IPYTHON = "display = print\nfrom unittest.mock import MagicMock as get_ipython\n"
-SUPPLIED = "the supplied code"
 DEFINING = "import", "definition", "unwritten", "broken"
+
+
+class Rule(NamedTuple):
+    definitions: Definitions
+    # Whether to keep what is more often an experiment than a part of the answer: later changes to a
+    # variable, changes to a module, and whatever takes the name of a task or a built-in.
+    keeps_all: bool = False
 
 
 def assemble(
@@ -52,7 +60,9 @@ def assemble(
 
     text = "\n".join([FUTURE, *(statement.text for statement in ordered)])
     places = [Place(SUPPLIED, 1, FUTURE), *(place for s in ordered for place in s.places)]
-    return Source(text.encode(errors="replace"), places)
+    source = Source(text.encode(errors="replace"), places)
+    source.broken = {s.places[0]: s.error for s in ordered if s.error}
+    return source
 
 
 @functools.lru_cache(maxsize=64)
@@ -95,7 +105,7 @@ class Names:
 
     def _moment(self, name: str) -> float:
         """The position just before which a wanted name's meaning is taken."""
-        if self._rule != "checked":
+        if self._rule.definitions != "checked":
             return math.inf
         written = [s.position for s in self._written(name) if s.position >= self._start]
         return max(self._checks.get(name, 0), written[0] + 1) if written else math.inf
@@ -106,11 +116,13 @@ class Names:
         So a variable never takes the place of a function, a class or an import.
         """
         bindings = self._bindings[name]
-        kinds = DEFINING if self._rule == "last" else DEFINING[:2]
+        kinds = DEFINING if self._rule.definitions == "last" else DEFINING[:2]
         defining = [s for s in bindings if s.kind in kinds or self._is_alias(s)]
         variables = [s for s in bindings if s.kind == "variable"]
         if name in self._tasks:  # as in `attention = make_attention()`
             variables = [s for s in variables if name not in s.uses][:1]
+            if self._rule.keeps_all:
+                return [s for s in bindings if s in defining or s in variables]
         if variables and all(s.kind == "unwritten" for s in defining):
             return variables
         return defining
@@ -124,12 +136,21 @@ class Names:
         bindings = self._bindings[name]
         broken = [s for s in bindings if s.kind == "broken"]
         stubs = [s for s in bindings if s.kind == "unwritten"]
+        is_built_in = hasattr(builtins, name) and not self._rule.keeps_all
         if not (options := self._written(name) or broken or stubs):
-            return [] if hasattr(builtins, name) else self._bindings["*"]
-        if options[0].kind == "variable" and hasattr(builtins, name):
-            return []  # `max = x.max()` was never meant for the answers
+            return [] if is_built_in else self._bindings["*"]
         chosen = next((s for s in reversed(options) if s.position < moment), options[0])
-        if chosen.kind == "import":  # `import a.b` and `import a.c` add up
-            return [*(s for s in options if s.text.startswith("try:") and s is not chosen), chosen]
-        later = [s for s in bindings if chosen.position < s.position < moment]
-        return [chosen, *(s for s in later if s.kind == "amendment")]
+        if chosen.kind == "variable" and is_built_in:
+            return []
+        # `import a.b` and `import a.c` add up.
+        found = [s for s in options if s.kind == "import" and s.text.startswith("try:")]
+        return [*found, chosen, *self._amendments(name, chosen, moment)]
+
+    def _amendments(self, name: str, chosen: Statement, moment: float) -> list[Statement]:
+        if chosen.kind != "definition" and not self._rule.keeps_all:
+            tasks = (s.position for task in self._tasks for s in self._bindings[task])
+            moment = min([moment, *(position for position in tasks if position > chosen.position)])
+            moment *= chosen.kind != "import"
+        later = (s for s in self._bindings[name] if chosen.position < s.position < moment)
+        # Once scratch work has taken the name, what follows is about the scratch.
+        return list(itertools.takewhile(lambda s: s.kind == "amendment", later))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from grader.course.katas import Kata, Submission
+from grader.course.kata import Kata
 from grader.course.source import parse
+from grader.course.submission import Submission
 from grader.errors import KataError
 from grader.files import digest, retire, write_atomically
 

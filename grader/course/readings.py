@@ -3,13 +3,13 @@
 import functools
 import re
 
-from grader.course.assembly import Rule, assemble
-from grader.course.cells import has_cells, is_ordinary, split
-from grader.course.katas import Kata
+from grader.course.assembly import Definitions, Rule, assemble
+from grader.course.cells import TEXT_CELL, has_cells, is_ordinary, split
+from grader.course.kata import Kata
 from grader.course.source import Source, parse
 from grader.course.statements import Statement, statements
 
-RUNNING = b"# ==== cell ["  # how a running notebook's history starts
+HISTORY = b"# ==== cell ["  # how a running notebook's history starts
 RUNS_A_FILE = re.compile(r"%run |_magic\(.run.,|\bexec\(")
 
 
@@ -17,16 +17,20 @@ def readings(content: bytes, kata: Kata, also: frozenset[str] = frozenset()) -> 
     """The likeliest first. `also` are the names that other files take from this one."""
     if not has_cells(whole := parse(content)):
         return [whole]
-    rules: list[Rule] = ["last"] if content.startswith(RUNNING) else ["checked", "written"]
+    kinds: list[Definitions] = ["last"] if content.startswith(HISTORY) else ["checked", "written"]
+    rules = [Rule(kind, keeps_all) for keeps_all in (False, True) for kind in kinds]
     found = [_assembled(content, kata.stub, tuple(kata.points), also, rule) for rule in rules]
-    found += [whole] if is_ordinary(whole) and not whole.error else []
+    found += [whole] if is_ordinary(whole) else []
     return list({source.text: source for source in found}.values())
 
 
 def trimmed(content: bytes, kata: Kata | None, also: frozenset[str] = frozenset()) -> Source:
     """Only what the tasks need, or what other files need from one that is no kata."""
-    stub, tasks = (kata.stub, tuple(kata.points)) if kata else ("", ())
-    return _assembled(content, stub, tasks, also, "written")
+    if not kata:
+        return _assembled(content, "", (), also, Rule("written"))
+    supplied = (getattr(node, "name", "") for node in parse(kata.stub.encode()).tree.body)
+    stub = kata.stub if has_cells(parse(content)) else ""  # a file has to be whole by itself
+    return _assembled(content, stub, tuple(kata.points), also.union(supplied), Rule("written"))
 
 
 def is_started(content: bytes, kata: Kata) -> bool:
@@ -42,8 +46,9 @@ def may_overlook(content: bytes, name: str) -> bool:
     """Whether a notebook may give this name a meaning in a way that its readings do not see."""
     if not has_cells(whole := parse(content)):
         return False
-    name = re.escape(name)
-    defining = rf"(?m)\b(?:def|class) +{name}\b|^{name} *=|^ *(?:from|import) .*\b{name}\b"
+    start = rf"(?:{TEXT_CELL}| *(?:>>> )?)(?:def|class|global) +"
+    start += r"|(?:[\w.]+\.)?(?=\w+ *=)| *(?:from|import) .*\b"
+    defining = rf"(?m)^(?:{start}){re.escape(name)}\b"
     seen = sum(
         name in s.binds for s in _statements(content) if s.kind not in ("check", "amendment")
     )

@@ -6,23 +6,17 @@ import io
 import re
 import tokenize
 import warnings
-from typing import NamedTuple
+
+from grader.verdicts.places import Place
 
 MAX_BYTES = 500_000
 KATA_NAME = re.compile(r"ex\d\d+_\w+")
 Definition = ast.FunctionDef | ast.ClassDef
 
 
-NOT_UTF8 = "the file is not UTF-8 text; save it again as UTF-8"
-
-
-class Place(NamedTuple):
-    """A line as its author saw it."""
-
-    cell: str  # such as "cell 4", or nothing in a file
-    line: int
-    text: str
-    error: str = ""  # why its cell does not parse
+class NotUtf8(SyntaxError):
+    def __init__(self) -> None:
+        super().__init__("the file is not UTF-8 text; save it again as UTF-8")
 
 
 class Source:
@@ -34,6 +28,9 @@ class Source:
         """`places` says where each line is from. A cell, read `alone`, only has to parse."""
         self.text, self.places = "", places
         self.tree = ast.Module([], [])
+        self.broken: dict[
+            Place, SyntaxError
+        ] = {}  # lines that stand for a cell that does not parse
         self.error: SyntaxError | None = None
         try:
             self._parse(content, alone)
@@ -52,18 +49,18 @@ class Source:
             encoding = "utf-8" if alone else tokenize.detect_encoding(start.readline)[0]
             self.text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
         except (SyntaxError, ValueError, LookupError):
-            raise SyntaxError(NOT_UTF8) from None
+            raise NotUtf8 from None
         if re.search("[\0\ud800-\udfff]", self.text):
             self.text = ""
-            raise SyntaxError(NOT_UTF8)
+            raise NotUtf8
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self.text)
                 if not alone:  # this finds what parsing does not, such as a stray `return`
                     compile(tree, "", "exec")
-        except SyntaxError as error:
+        except SyntaxError:
             if re.search("(?m)^[^#\n]*\ufffd", self.text):
-                error.msg = NOT_UTF8
+                raise NotUtf8 from None
             raise
         self.tree = tree
 
@@ -74,11 +71,6 @@ class Source:
 
     def line(self, number: int) -> str:
         return self.place(number).text.strip()
-
-    def where(self, number: int, file: str = "") -> str:
-        """Such as `cell 4, line 2`, `ex03_softmax.py:41` or, with no file, `line 41`."""
-        cell, line, *_ = self.place(number)
-        return f"{cell}, line {line}" if cell else f"{file}:{line}" if file else f"line {line}"
 
     def find(self, path: str) -> Definition | None:
         """The definition of a name such as `attention` or `LayerNorm.forward`."""
@@ -110,16 +102,30 @@ class Source:
         return any(not (_is_docstring(n) or _is_hole(n)) for n in (found.body if found else ()))
 
     def rebinds(self, name: str) -> bool:
-        targets = (t for n in self.tree.body if isinstance(n, ast.Assign) for t in n.targets)
-        return any(isinstance(target, ast.Name) and target.id == name for target in targets)
+        """Whether anything below its definition gives the name another value."""
+        definition = self.find(name)
+        below = self.tree.body[self.tree.body.index(definition) + 1 :] if definition else []
+        for node in (
+            part for top in below if not isinstance(top, Definition) for part in ast.walk(top)
+        ):
+            is_target = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+            bound = getattr(node, "asname", None) or getattr(
+                node, "id" if is_target else "name", ""
+            )
+            if bound in (name, "*"):
+                return True
+        return False
 
     def names_used_by(self, task: str) -> set[str]:
-        nodes = ast.walk(self.find(task) or ast.Pass())
-        return {node.id for node in nodes if isinstance(node, ast.Name)}
+        return {node.id for node in self.nodes if isinstance(node, ast.Name)}
+
+    @functools.cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
 
     @functools.cached_property
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
-        return [n for n in ast.walk(self.tree) if isinstance(n, ast.Import | ast.ImportFrom)]
+        return [n for n in self.nodes if isinstance(n, ast.Import | ast.ImportFrom)]
 
     @functools.cached_property
     def imported_modules(self) -> set[str]:
@@ -137,11 +143,14 @@ class Source:
     @functools.cached_property
     def identifiers(self) -> set[str]:
         """Every name and, with a dot before it, every attribute. An import's parts are both."""
-        nodes = list(ast.walk(self.tree))
         imported = re.findall(r"\w+", " ".join(map(ast.unparse, self.imports)))
-        attributes = [node.attr for node in nodes if isinstance(node, ast.Attribute)]
-        names = [node.id for node in nodes if isinstance(node, ast.Name)]
+        attributes = [node.attr for node in self.nodes if isinstance(node, ast.Attribute)]
+        names = [node.id for node in self.nodes if isinstance(node, ast.Name)]
         return {*names, *imported, *(f".{name}" for name in attributes + imported)}
+
+    @functools.cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.text))
 
     def taken_from(self, module: str) -> set[str]:
         """The names that this file may take from a module."""
@@ -149,13 +158,14 @@ class Source:
             return set()
         froms = (node for node in self.imports if isinstance(node, ast.ImportFrom))
         names = {a.name for n in froms if (n.module or "").endswith(module) for a in n.names}
-        nodes = list(ast.walk(self.tree))
         if "*" in names:
-            bound = {n.arg for n in nodes if isinstance(n, ast.arg)}
-            bound |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
-            return {n.id for n in nodes if isinstance(n, ast.Name)} - bound
+            bound = {n.arg for n in self.nodes if isinstance(n, ast.arg)}
+            bound |= {
+                n.id for n in self.nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store
+            }
+            return {n.id for n in self.nodes if isinstance(n, ast.Name)} - bound
         own = {a.asname or module for n in self.imports for a in n.names if a.name.endswith(module)}
-        taken = (n for n in nodes if isinstance(n, ast.Attribute))
+        taken = (n for n in self.nodes if isinstance(n, ast.Attribute)) if own else ()
         return names | {n.attr for n in taken if ast.unparse(n.value).rpartition(".")[2] in own}
 
     def constant(self, name: str) -> object:

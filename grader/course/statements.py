@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import dataclasses
 import re
 import symtable
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from grader.course.cells import Cell
-from grader.course.source import Place
+from grader.verdicts.places import Place
 
 FUTURE = "from __future__ import annotations"
 # An amendment, such as `Layer.forward = ...`, adds to what a name already has.
@@ -25,6 +26,7 @@ class Statement:
     uses: set[str] = field(default_factory=set)
     uses_at_once: set[str] = field(default_factory=set)  # and not only when it is called
     alias_of: str = ""
+    error: SyntaxError | None = None  # of a broken one
     position: int = 0
 
 
@@ -42,11 +44,10 @@ def _broken(cell: Cell, error: SyntaxError) -> Iterator[Statement]:
     """What the cell was to define fails when it is used, at the line that does not parse."""
     for kind, name in re.findall(r"(?m)^(def|class) +([A-Za-z_][A-Za-z0-9_]*)", cell.code.text):
         place = cell.places[min(error.lineno or 1, len(cell.places)) - 1]
-        place = place._replace(error=error.msg)
         lines = [f"def {name}(*args, **kwargs): raise SyntaxError"]
         if kind == "class":
             lines = [f"class {name}:", " def __new__(*args, **kwargs): raise SyntaxError"]
-        yield Statement("broken", {name}, "\n".join(lines), [place] * len(lines))
+        yield Statement("broken", {name}, "\n".join(lines), [place] * len(lines), error=error)
 
 
 def _imports(node: ast.Import | ast.ImportFrom, place: Place) -> Iterator[Statement]:
@@ -91,15 +92,18 @@ def _others(node: ast.stmt, cell: Cell) -> Iterator[Statement]:
         return
     found.uses_at_once = found.uses
     value = getattr(node, "value", None)
-    defines = any(s.is_namespace() or s.is_imported() for s in symbols)
     wraps = isinstance(value, ast.Call) and {ast.unparse(a) for a in value.args[:1]} == binds
-    if defines or (binds and isinstance(value, ast.Lambda)):
+    # Such as a function or an import under `if` or `try`.
+    if defined := {s.get_name() for s in symbols if s.is_namespace() or s.is_imported()}:
+        yield dataclasses.replace(found, kind="definition", binds=defined)
+        found.binds = binds - defined
+    elif binds and isinstance(value, ast.Lambda):
         found.kind = "definition"
     elif binds and (wraps or isinstance(node, ast.AugAssign)):  # as in `f = torch.jit.script(f)`
         found.kind = "amendment"
     elif isinstance(value, ast.Name):
         found.alias_of = value.id
-    if binds:
+    if found.binds:
         yield found
     if changed := _changed(node) - binds:
         yield Statement("amendment", changed, text, places, found.uses, found.uses)
@@ -114,8 +118,8 @@ def _changed(node: ast.stmt) -> set[str]:
         ) or (
             isinstance(part, ast.Attribute) and part.attr in ("append", "extend", "update", "add")
         ):
-            names.add(getattr(part.value, "id", ""))
-    return names - {""}
+            names.add(ast.unparse(part.value).partition(".")[0].partition("[")[0])
+    return set(filter(str.isidentifier, names))
 
 
 def _names(node: ast.AST) -> set[str]:
@@ -123,6 +127,7 @@ def _names(node: ast.AST) -> set[str]:
 
 
 def _used(table: symtable.SymbolTable, at_once: bool = False) -> set[str]:
-    names = {s.get_name() for s in table.get_symbols() if s.is_referenced() and s.is_global()}
+    used = (s for s in table.get_symbols() if s.is_referenced() or s.is_declared_global())
+    names = {symbol.get_name() for symbol in used if symbol.is_global()}
     inner = [t for t in table.get_children() if not (at_once and isinstance(t, symtable.Function))]
     return names.union(*(_used(child, at_once) for child in inner))

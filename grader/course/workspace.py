@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from grader.course.katas import Course, Kata
+from grader.course.course import Course
+from grader.course.kata import Kata
 from grader.errors import KataError
 from grader.files import back_up, digest, write_atomically
+from grader.verdicts.reports import Notice
 
 # The digest of each stub as it was handed out. A file that still has it holds no work.
 STUB_DIGESTS = "exercises/.stubs.json"
@@ -22,7 +24,7 @@ def stub_digests(stubs: dict[str, str]) -> str:
     return json.dumps({name: digest(stub) for name, stub in stubs.items()}, indent=2) + "\n"
 
 
-def write_stubs(course: Course) -> Iterator[str]:
+def write_stubs(course: Course) -> Iterator[Notice]:
     """Bring unedited and missing exercises up to date, and say what was done."""
     record = course.root / STUB_DIGESTS
     try:
@@ -36,9 +38,9 @@ def write_stubs(course: Course) -> Iterator[str]:
             continue
         if current in (None, handed_out.get(kata.name)):
             write_atomically(path, kata.stub)
-            yield f"wrote exercises/{path.name}"
+            yield Notice("stub_written", file=path.name)
         elif handed_out.get(kata.name) != digest(kata.stub):
-            yield f"kept your exercises/{path.name}; `kata reset {kata.id}` gives the new stub"
+            yield Notice("stub_kept", file=path.name, kata=kata.id)
     write_atomically(record, stub_digests({kata.name: kata.stub for kata in course.katas.values()}))
 
 
@@ -50,7 +52,7 @@ def packed(course: Course, katas: list[Kata]) -> dict[str, bytes]:
     return {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths}
 
 
-def copy_course(course: Course, target: Path) -> Iterator[str]:
+def copy_course(course: Course, target: Path) -> Iterator[Notice]:
     """Put the course into `target`. Changed course files are backed up, exercises are kept."""
     if target.exists() and not target.is_dir():
         raise KataError(f"{target} is a file. Name a folder.")
@@ -61,7 +63,7 @@ def copy_course(course: Course, target: Path) -> Iterator[str]:
             if path.read_bytes() == content:
                 continue
             backup = back_up(path, target / ".kata" / "backups" / path.parent.name)
-            yield f"updated {path.relative_to(target)}; the old one is {backup.relative_to(target)}"
+            yield Notice("course_file_updated", file=name, backup=backup.relative_to(target))
         write_atomically(path, content)
     if not (target / "pytest.ini").exists():
         write_atomically(target / "pytest.ini", PYTEST_INI)

@@ -1,1 +1,1 @@
-"""From observations to a verdict: compare, diagnose, score. Needs no torch."""
+"""Answer keys, comparison, stand-ins and scores."""

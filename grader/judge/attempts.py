@@ -5,22 +5,24 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grader.course.katas import Kata, Submission
+from grader.course.kata import Kata
 from grader.course.readings import readings
+from grader.course.submission import Submission
 from grader.errors import GraderFault
 from grader.judge.compare import Problem, first_problem
-from grader.judge.jobs import Code, Standing, Way, read
-from grader.run.records import REFERENCE, Failure, Job, Run
-from grader.run.runner import ACCIDENTS, Runner
+from grader.judge.programs import Approach, BestResult, Selection, read
+from grader.processes.runner import ACCIDENTS, Runner
+from grader.protocol.jobs import REFERENCE, ScoreJob
+from grader.protocol.outcomes import Failure, Run
 
 
 @dataclass
 class Attempt:
     """One task's tests, from one run."""
 
-    way: Way
-    code: Code
-    job: Job
+    approach: Approach
+    code: Selection
+    job: ScoreJob
     run: Run
     problems: dict[str, Problem | None]  # by test
     share: float  # of the task's points
@@ -38,15 +40,15 @@ class Attempt:
 
     def borrowed_lacks(self, failure: Failure) -> list[str]:
         """The katas whose reference lacks something that the student's own file may have."""
-        whole = {kata.name for kata in self.code.borrowed} - self.code.stand_ins.keys()
+        whole = {kata.name for kata in self.code.borrowed} - self.job.program.stand_ins.keys()
         names = (n for n in failure.lacking if n in whole or n.startswith(REFERENCE))
-        known = {*self.code.sources}
+        known = {*self.job.program.sources}
         return [name for n in names if (name := n.removeprefix(REFERENCE)) in known]
 
     @property
     def stood_in(self) -> list[str]:
         """The other tasks of this kata for which the reference stood in."""
-        stand_ins = self.code.stand_ins.get(self.job.kata)
+        stand_ins = self.job.program.stand_ins.get(self.job.program.kata)
         return list(stand_ins.sources) if stand_ins else []
 
 
@@ -56,37 +58,58 @@ class Attempts:
     submission: Submission
     expected: Run
     runner: Runner
-    prepare: Callable[[Way, Sequence[str]], tuple[Code, Job]]  # given the tasks to stand in for
+    prepare: Callable[
+        [Approach, Sequence[str]], tuple[Selection, ScoreJob]
+    ]  # given the tasks to stand in for
     _tried: list[tuple[str, Attempt]] = field(default_factory=list)  # each with its task
 
-    def best(self) -> dict[str, Attempt]:
-        """The attempt that counts, for each task."""
+    def best(self) -> tuple[dict[str, Attempt], BestResult]:
+        """The attempt that counts for each task, and the one reading that later katas build on."""
         options = []
         for reading in range(len(readings(self.submission[self.kata.name], self.kata))):
-            options.append(self._with_stand_ins(Way(reading)))
+            options.append(self._with_stand_ins(Approach(reading)))
             if not unfinished(options[-1]):
                 break
-        if _needs_what_is_absent(best := max(options, key=self._score)):
-            source = read(self.kata, self.submission, way := Way(trimmed=True))
-            if not all(map(source.unwritten_line, self.kata.points)):
-                best = max(self._with_stand_ins(way), best, key=self._score)
+        if self._trimming_may_help(whole := max(options, key=self._score)):
+            trimmed = self._with_stand_ins(Approach(trimmed=True))
+            options.insert(0 if all(a.loads for a in trimmed.values()) else len(options), trimmed)
+        whole = max(options, key=self._score)
+        best = {
+            task: max((option[task] for option in [whole, *options]), key=lambda a: a.share)
+            for task in whole
+        }
         for task, counted in best.items():
             tried = [attempt for its_task, attempt in self._tried if its_task == task]
             kinds = {failure.kind for attempt in tried for failure in attempt.failures}
             counted.disturbed = bool(kinds & {"stalled", "killed"})
             counted.relies_on = _relied_on(tried)
-        return best
+        return best, best_result(whole)
+
+    def _trimming_may_help(self, attempts: dict[str, Attempt]) -> bool:
+        """Whether an experiment at the top level, which no task needs, may be what goes wrong."""
+        whole = next(iter(attempts.values())).code.source
+        stops = [f for a in attempts.values() for f in a.failures if f.loading]
+        stops = [f for f in stops if f.kind in ("error", "unwritten") and f.machine != "denied"]
+        if not (stops or any(map(whole.rebinds, unfinished(attempts)))):
+            return False
+        kept = read(self.kata, self.submission, Approach(trimmed=True))
+        lines = {place[:2] for place in kept.places or ()}
+        is_needed = (not f.machine and whole.place(f.top_line)[:2] in lines for f in stops)
+        has_work = any(kept.find(task) and not kept.unwritten_line(task) for task in attempts)
+        if not stops:
+            return has_work and any(whole.rebinds(t) and not kept.rebinds(t) for t in attempts)
+        return has_work and not all(is_needed)
 
     def _score(self, attempts: dict[str, Attempt]) -> float:
         return sum(self.kata.points[task] * attempts[task].share for task in attempts)
 
-    def _with_stand_ins(self, way: Way) -> dict[str, Attempt]:
-        best = self._attempt(way, list(self.kata.points))
+    def _with_stand_ins(self, approach: Approach) -> dict[str, Attempt]:
+        best = self._attempt(approach, list(self.kata.points))
         [first, *_] = best.values()
         source = first.code.source
         written = [task for task in best if not source.unwritten_line(task)]
 
-        for other in replace(way, earlier="mended"), replace(way, earlier="own"):
+        for other in replace(approach, earlier="mended"), replace(approach, earlier="own"):
             tasks = [task for task in unfinished(best) if task in written or not first.loads]
             if other.earlier == "mended":  # it only adds names, whose absence raises
                 tasks = [task for task in tasks if best[task].failures]
@@ -100,15 +123,17 @@ class Attempts:
             hangs = any(f.loading and f.kind in ACCIDENTS for f in best[task].failures)
             can_help = wrong and task in written and not (hangs or self.kata.is_recorded)
             if can_help and best[task].share < 1:
-                attempt = self._attempt(best[task].way, [task], wrong)[task]
+                attempt = self._attempt(best[task].approach, [task], wrong)[task]
                 # At a tie it still tells more, if the task's own fault lay behind another's.
                 tells_more = attempt.loads and source.names_used_by(task) & set(wrong)
                 rivals = (attempt, best[task]) if tells_more else (best[task], attempt)
                 best[task] = max(rivals, key=lambda rival: rival.share)
         return best
 
-    def _attempt(self, way: Way, tasks: list[str], mend: Sequence[str] = ()) -> dict[str, Attempt]:
-        code, job = self.prepare(way, mend)
+    def _attempt(
+        self, approach: Approach, tasks: list[str], mend: Sequence[str] = ()
+    ) -> dict[str, Attempt]:
+        code, job = self.prepare(approach, mend)
         tests = [test for test, outcome in self.expected.items() if outcome.task in tasks]
         run = self.runner.run(
             replace(job, only=None if len(tests) == len(self.expected) else tests)
@@ -122,8 +147,11 @@ class Attempts:
             passed = [own[test] for test in own if not problems[test]]
             # Code can fake a yes-or-no fact from inside its worker, but not a seeded number.
             earned = any(seen.array for outcome in passed for seen in outcome.observations)
+            # Private tests do not repeat the bans, so one refusal has to count for them all.
+            failures = (run[test].failure for test in own)
+            earned &= not any(f and f.kind in ("refused", "library") for f in failures)
             attempt = attempts[task] = Attempt(
-                way, code, job, run, problems, len(passed) / len(own) * earned
+                approach, code, job, run, problems, len(passed) / len(own) * earned
             )
             self._tried.append((task, attempt))
         return attempts
@@ -133,11 +161,11 @@ def unfinished(attempts: dict[str, Attempt]) -> list[str]:
     return [task for task, attempt in attempts.items() if attempt.share < 1]
 
 
-def standing(attempts: dict[str, Attempt]) -> Standing:
-    way = max(
-        (attempt.way for attempt in attempts.values()), key=lambda w: w.earlier != "reference"
+def best_result(attempts: dict[str, Attempt]) -> BestResult:
+    approach = max(
+        (attempt.approach for attempt in attempts.values()), key=lambda w: w.earlier != "reference"
     )
-    return Standing(way, unfinished(attempts), any(a.loads for a in attempts.values()))
+    return BestResult(approach, unfinished(attempts), any(a.loads for a in attempts.values()))
 
 
 def _merit(attempt: Attempt) -> tuple[float, bool, bool]:
@@ -146,8 +174,8 @@ def _merit(attempt: Attempt) -> tuple[float, bool, bool]:
 
 def _relied_on(tried: list[Attempt]) -> list[str]:
     """Where the reference lacked something, and no run shows that the student's file does too."""
-    if any(attempt.way.earlier == "mended" and attempt.loads for attempt in tried):
-        tried = [attempt for attempt in tried if attempt.way.earlier != "reference"]
+    if any(attempt.approach.earlier == "mended" and attempt.loads for attempt in tried):
+        tried = [attempt for attempt in tried if attempt.approach.earlier != "reference"]
     errors = [
         (p.text, a.borrowed_lacks(p))
         for a in tried
@@ -156,8 +184,3 @@ def _relied_on(tried: list[Attempt]) -> list[str]:
     ]
     own = {text for text, katas in errors if not katas}
     return sorted({kata for text, katas in errors if text not in own for kata in katas})
-
-
-def _needs_what_is_absent(attempts: dict[str, Attempt]) -> bool:
-    failures = (failure for attempt in attempts.values() for failure in attempt.failures)
-    return any(failure.loading and failure.machine == "absent" for failure in failures)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from grader.run.records import Failure, Observation, Outcome
+from grader.protocol.outcomes import Failure, Observation, Outcome
 
 Kind = Literal["form", "parameters", "shape", "dtype", "device", "finite", "values"]
 MIN_SCALE = 0.05  # below this, a tensor is all but zero and only rounding is left
@@ -36,7 +36,8 @@ def close(
 
 def difference(expected: Observation, actual: Observation) -> Kind | None:
     """Shape, dtype and finiteness come before values, and nothing is broadcast to fit."""
-    if actual.form != expected.form or (actual.array is None) != (expected.array is None):
+    forms = {(seen.form, seen.detail, seen.array is None) for seen in (expected, actual)}
+    if len(forms) > 1:
         return "form"
     if actual.parameters != expected.parameters:
         return "parameters"
@@ -62,5 +63,5 @@ def first_problem(expected: Outcome, actual: Outcome) -> Problem | None:
         if kind := difference(*pair):
             return Mismatch(kind, index, *pair)
     if actual.failure is None and len(actual.observations) != len(expected.observations):
-        return Failure(kind="assertion", text="The test did not run as it does on the reference.")
+        return Failure(kind="assertion")
     return actual.failure

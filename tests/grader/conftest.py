@@ -2,20 +2,20 @@ import pytest
 from support import COURSE, kata, solutions
 
 from grader.course.workspace import copy_course
-from grader.judge.grader import Grader
-from grader.judge.store import Store
-from grader.run.runner import Runner
+from grader.grading.setup import CLASS, UNCONFINED_CLASS, open_grader
 
 
 @pytest.fixture(scope="session")
-def runner():
-    with Runner(COURSE.root) as runner:
-        yield runner
+def grader():
+    with open_grader(COURSE, UNCONFINED_CLASS, seed=11) as grader:
+        yield grader
 
 
 @pytest.fixture(scope="session")
-def grader(runner):
-    return Grader(COURSE, runner, Store(), seed=11, secret=True)
+def confined():
+    """At the practice seed."""
+    with open_grader(COURSE, CLASS) as grader:
+        yield grader
 
 
 @pytest.fixture

@@ -11,13 +11,14 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from grader.classroom.collect import gather
-from grader.classroom.lms import Owner, Upload
 from grader.classroom.marking import mark
-from grader.classroom.tree import from_path
-from grader.course.katas import Course
+from grader.classroom.submissions.collect import gather
+from grader.classroom.submissions.downloads import Submitter, Upload
+from grader.classroom.submissions.tree import from_path
+from grader.course.course import Course
+from grader.course.submission import read_submission
 from grader.files import zipped
-from grader.run.confine import why_not_confinable
+from grader.sandbox.rules import why_not_confinable
 
 ROOT = Path(__file__).resolve().parents[2]
 COURSE = Course(ROOT)
@@ -38,7 +39,7 @@ def answer(choice, *edits, add=""):
 
 
 def solutions():
-    return COURSE.read_submission(ROOT / "solutions")
+    return read_submission(ROOT / "solutions", COURSE.katas)
 
 
 def environment(**extra):
@@ -68,8 +69,17 @@ def write(workspace, choice, source):
     return path
 
 
-def task(result, name):
-    return next(task for task in result.tasks if task.name == name)
+def cause(verdict):
+    """The first finding of the first task that fails."""
+    return verdict.unfinished[0].findings[0]
+
+
+def finding(verdict, kind):
+    return next(f for task in verdict.tasks for f in task.findings if isinstance(f, kind))
+
+
+def doubt(verdict):
+    return verdict.doubt and verdict.doubt.kind
 
 
 def eventually(condition, seconds=60):
@@ -113,6 +123,14 @@ def notebook(*cells):
 
 def marked(grader, folder, choice, files):
     """One student's files, through all that a class run does with them."""
-    owner = Owner("student", uploads=[Upload(from_path(lay_out(folder, files)))])
+    owner = Submitter("student", uploads=[Upload(from_path(lay_out(folder, files)))])
     work = gather(COURSE, katas := COURSE.select([choice]), owner)
     return work, [mark(grader, one, work) for one in katas]
+
+
+# Submitted code that reads all the text in its worker.
+SPY = """
+import gc, grader.protocol.jobs
+[job] = [o.program for o in gc.get_objects() if type(o) is grader.protocol.jobs.ScoreJob]
+texts = [*job.sources.values(), *(t for s in job.stand_ins.values() for t in s.sources.values())]
+"""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import cli, lay_out
 
-from grader.classroom.ledger import Ledger
+from grader.classroom.state import ClassState
 
 
 @pytest.fixture
@@ -22,9 +22,9 @@ def test_handout(stored, code, words):
 
 
 def test_class_run(stored):
-    ledger = Ledger(stored / "grades")
-    [kata] = ledger.read("ada").student.katas
-    assert (ledger.seed(None), kata.max_score, kata.tasks[0].cause) == (5, 10, "doubled")
+    state = ClassState(stored / "grades")
+    [kata] = state.read("ada").student.katas
+    assert (state.seed(None), kata.max_score, kata.tasks[0].cause) == (5, 10, "doubled")
 
 
 def test_progress(workspace):

@@ -13,7 +13,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from demos.gpt2_weights import REPOSITORY, encode_prompt
 from demos.hub import Checkpoint
-from grader.course.katas import Course
+from grader.course.course import Course
 from grader.course.workspace import copy_course
 from grader.errors import KataError
 

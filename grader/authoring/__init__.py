@@ -1,0 +1,1 @@
+"""The jobs of a kata's author. They return data."""

@@ -1,0 +1,1 @@
+"""Putting marks into an LMS's or nbgrader's gradebook."""

@@ -1,0 +1,1 @@
+"""Writing an assignment out, with no answers in it."""

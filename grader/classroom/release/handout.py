@@ -1,0 +1,61 @@
+"""The files of a handout. Each is named here, so that nothing gets in by accident."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from grader.classroom.release.leaks import refuse_leaks
+from grader.course.course import ASSIGNMENT, Assignment, Course
+from grader.course.kata import Kata
+from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
+from grader.grading.setup import PRACTICE, open_grader
+from grader.judge.recordings import record
+from grader.location import PACKAGE
+from grader.present.pages import render
+
+Files = dict[str, bytes]
+AUTHORS_PART = "\n# For instructors and authors."
+
+
+def program_files() -> Files:
+    """The grader, and what sets it up."""
+    package, home = Path(PACKAGE), Course.bundled().root
+    code = [path for path in package.rglob("*.py") if package / "bundled" not in path.parents]
+    code += package.glob("present/templates/*")
+    files = {f"grader/{path.relative_to(package).as_posix()}": path.read_bytes() for path in code}
+    for name in "pyproject.toml", "LICENSE", "scripts/bootstrap.py", "scripts/bundle_course.py":
+        files[name] = (home / name).read_bytes()
+    files["Makefile"] = (home / "Makefile").read_bytes().partition(AUTHORS_PART.encode())[0]
+    return files
+
+
+def with_prerequisites(course: Course, katas: list[Kata]) -> list[Kata]:
+    needed = {other for kata in katas for other in [*course.prerequisites(kata), kata]}
+    return [kata for kata in course.katas.values() if kata in needed]
+
+
+def make_handout(course: Course, katas: list[Kata], earlier_given: bool) -> Files:
+    included = with_prerequisites(course, katas)
+    earlier = [kata for kata in included if kata not in katas]
+    given = earlier if earlier_given else []
+    starts = {kata.name: kata.stub for kata in included}
+    starts |= {kata.name: re.sub(r"(?m)^ *### \w+ SOLUTION\n", "", kata.solution) for kata in given}
+
+    files = program_files()
+    demos = [path for path in course.root.glob("demos/*.py") if not path.name.startswith("demo_")]
+    own = [path for kata in included for path in (kata.test_file, kata.demo_file) if path.exists()]
+    for path in *(path for kata in included for path in kata.helpers), *demos, *own:
+        files[path.relative_to(course.root).as_posix()] = path.read_bytes()
+    with open_grader(course, PRACTICE) as grader:
+        for kata in included:
+            start = starts[kata.name].encode()
+            files[f"exercises/{kata.name}.py"] = files[f"recorded/{kata.name}.stub"] = start
+            files[f"recorded/{kata.name}.key"] = record(grader.judge.key(kata))
+    files[ASSIGNMENT] = msgspec.json.encode(Assignment(1, [kata.id for kata in katas]))
+    files[STUB_DIGESTS] = stub_digests(starts).encode()
+    files["pytest.ini"] = PYTEST_INI.encode()
+    files[".gitignore"] = b".venv/\n.kata/\n__pycache__/\npictures/\n"
+    files["README.md"] = render("student.md", katas=katas, earlier=earlier, given=given).encode()
+    refuse_leaks(files, hidden=[kata for kata in included if kata not in given], given=given)
+    return files

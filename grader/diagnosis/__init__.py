@@ -1,0 +1,1 @@
+"""From a failed comparison to findings. Nothing here changes a score."""

@@ -1,0 +1,1 @@
+"""The judge and the diagnosis together: from a submission to a verdict."""

@@ -1,0 +1,1 @@
+"""Findings and results as words: for a terminal, pages, notebooks, Gradescope and JSON."""

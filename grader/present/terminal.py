@@ -1,0 +1,60 @@
+"""Writing to a terminal, through Rich. Only ASCII is added, so that any console can show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from grader.present.text import inert
+
+NARROWEST = 8  # columns in which a clipped text still says something
+KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
+COLOURS = dict.fromkeys(["not_started", "edited", "blocked", "missing"], "yellow") | {
+    "passed": "green"
+}
+
+Lines = Sequence[Text | str]
+
+
+@dataclass
+class Terminal:
+    console: Console
+    make: bool = False  # whether the user came through make, and so expects make's commands
+    watching: bool = False  # then keys take the place of commands
+
+    def show(self, lines: Lines) -> None:
+        if lines:
+            texts = (Text(inert(line)) if isinstance(line, str) else line for line in lines)
+            self.console.print(Text("\n").join(texts), soft_wrap=True)
+
+    def command(self, verb: str, kata_id: str) -> str:
+        if self.watching and verb in KEYS:
+            return f"press {KEYS[verb]}"
+        return f"make {verb} EX={kata_id}" if self.make else f"kata {verb} {kata_id}"
+
+    def wrap(self, *texts: str, indent: str = "", style: str = "") -> list[Text]:
+        lines: list[Text] = []
+        for text in filter(None, texts):
+            lines += Text(inert(text), style).wrap(self.console, self.console.width - len(indent))
+        for line in lines:
+            line.rstrip()
+            line.pad_left(len(indent))
+        return lines
+
+    def clip(self, text: str, used: int = 0) -> str:
+        """The first line of `text`, cut to the columns that are left, if enough are."""
+        line, room = inert(text).partition("\n")[0], self.console.width - used
+        if cell_len(line) <= room:
+            return line
+        return set_cell_size(line, room - 3) + "..." if room >= NARROWEST else ""
+
+
+def status(name: str, width: int = 0) -> Text:
+    return Text(name.replace("_", " ").ljust(width), COLOURS.get(name, "red"))
+
+
+def bar(done: float, total: float, width: int = 20) -> str:
+    filled = int(width * done / total) if total else 0
+    return f"[{'#' * filled}{'-' * (width - filled)}]"

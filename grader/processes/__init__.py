@@ -1,0 +1,1 @@
+"""Starting, timing and ending workers, from the judge's side."""

@@ -1,0 +1,1 @@
+"""What passes between the judge and a worker. Nothing here needs torch."""

@@ -1,0 +1,63 @@
+"""What the judge asks of a worker. Each kind of job is a type of its own."""
+
+from msgspec import Struct
+
+REFERENCE = "solutions/"  # with a kata's name, the module that its stand-ins run in
+
+
+class StandIns(Struct):
+    """The reference's versions of some of a kata's tasks."""
+
+    sources: dict[str, str]  # by task. Each holds no other task's answer
+    tasks: list[str]  # all of the kata's
+
+
+class Program(Struct):
+    """The code to test."""
+
+    sources: dict[str, str]  # by module name, with the kata under test last
+    imported: dict[str, str] = {}  # names that the tests take from earlier katas, and from which
+    stand_ins: dict[str, StandIns] = {}  # by kata name
+    may_use_libraries: bool = False  # if so it is watched, which is slow
+
+    @property
+    def kata(self) -> str:
+        return next(reversed(self.sources))
+
+
+class Tests(Struct):
+    files: list[str]  # the public one, and perhaps a private one
+    seed: int
+    time_limit: float  # seconds of computing, for each test
+    gpu: bool = False  # whether a real GPU may serve as the second device
+
+
+class BaseJob(Struct, tag=True):
+    program: Program
+    tests: Tests
+    only: list[str] | None  # the names of the tests to run, or None for all
+
+
+class ScoreJob(BaseJob):
+    """A score depends on it, so it gets a worker that has run nothing else."""
+
+
+class TraceJob(BaseJob):
+    """Also records every tensor that the code makes."""
+
+    trusted: list[str]  # tasks that pass: the trace names the line that called them
+
+
+class StepsJob(BaseJob):
+    """Also records the reference's named steps."""
+
+    steps: dict[str, dict[str, str]]  # as in a catalogue
+
+
+class VariantsJob(BaseJob):
+    """Runs each of several trusted sources as the kata. Its tests are named as `0/test_name`."""
+
+    variants: list[str]
+
+
+Job = ScoreJob | TraceJob | StepsJob | VariantsJob

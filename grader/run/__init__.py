@@ -1,1 +1,0 @@
-"""Running tests in a worker process. Jobs go in, observations come out; no verdicts."""

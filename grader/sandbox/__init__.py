@@ -1,0 +1,1 @@
+"""Confining a worker, and finding out whether this machine can."""

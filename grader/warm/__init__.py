@@ -1,1 +1,0 @@
-"""The background process that keeps torch loaded between runs of `kata test`."""
