@@ -117,7 +117,8 @@ class Source:
         return False
 
     def names_used_by(self, task: str) -> set[str]:
-        return {node.id for node in self.nodes if isinstance(node, ast.Name)}
+        nodes = ast.walk(self.find(task) or ast.Pass())
+        return {node.id for node in nodes if isinstance(node, ast.Name)}
 
     @functools.cached_property
     def nodes(self) -> list[ast.AST]:

@@ -72,7 +72,7 @@ class Grader:
         for name in attempts:
             verdict.tasks.append(self._task(kata, name, attempts, verdict, submission[kata.name]))
         verdict.borrowed = sorted({k.id for a in attempts.values() for k in a.code.borrowed})
-        verdict.trimmed = any(attempt.approach.trimmed for attempt in attempts.values())
+        verdict.trimmed_at = next((a.stopped_at for a in attempts.values() if a.stopped_at), None)
         [first, *_] = attempts.values()
         outcomes = (first.run if first.job.tests.gpu else self.judge.key(kata).expected).values()
         verdict.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")

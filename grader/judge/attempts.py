@@ -14,6 +14,7 @@ from grader.judge.programs import Approach, BestResult, Selection, read
 from grader.processes.runner import ACCIDENTS, Runner
 from grader.protocol.jobs import REFERENCE, ScoreJob
 from grader.protocol.outcomes import Failure, Run
+from grader.verdicts.places import Place
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Attempt:
     problems: dict[str, Problem | None]  # by test
     share: float  # of the task's points
     disturbed: bool = False  # whether the machine may have spoilt this or another run of the task
+    stopped_at: Place | None = None  # if it was trimmed: the line that made that necessary
     relies_on: list[str] = field(default_factory=list)  # katas of the student's that did not serve
 
     @property
@@ -72,6 +74,9 @@ class Attempts:
                 break
         if self._trimming_may_help(whole := max(options, key=self._score)):
             trimmed = self._with_stand_ins(Approach(trimmed=True))
+            for task, attempt in trimmed.items():
+                lines = (failure.top_line for failure in whole[task].failures if failure.loading)
+                attempt.stopped_at = whole[task].code.source.place(next(lines, 0))
             options.insert(0 if all(a.loads for a in trimmed.values()) else len(options), trimmed)
         whole = max(options, key=self._score)
         best = {

@@ -127,8 +127,10 @@ def _gist(task: TaskVerdict) -> object:
 
 
 def _how_it_ran(verdict: Verdict) -> list[str]:
-    trimmed = "Ran without the lines that no task needs, since something in them goes wrong."
-    return [borrowing(verdict.borrowed), trimmed * verdict.trimmed]
+    if not (place := verdict.trimmed_at):
+        return [borrowing(verdict.borrowed)]
+    why = f"{line_of(place)} raises an error" if place.line else "one of them reuses a task's name"
+    return [borrowing(verdict.borrowed), f"Ran without the lines that no task needs, as {why}."]
 
 
 def _device(name: str) -> str:

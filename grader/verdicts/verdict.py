@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct, field
 
 from grader.verdicts.findings import Doubt, Finding, Untrusted
+from grader.verdicts.places import Place
 
 Status = Literal[
     "passed", "failed", "not_started", "blocked", "missing", "timeout", "crashed", "grader_error"
@@ -40,7 +41,8 @@ class Verdict(Struct, kw_only=True):
     title: str
     tasks: list[TaskVerdict]
     borrowed: list[str] = []  # the ids of earlier katas for which the reference stood in
-    trimmed: bool = False  # whether it ran without the lines that no task needs
+    # If it ran without the lines that no task needs: the one that raised, or else line 0.
+    trimmed_at: Place | None = None
     device: str = ""  # the second device, if the tests used one
 
     @property

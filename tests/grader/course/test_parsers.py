@@ -28,3 +28,7 @@ def test_any_file_parses_or_is_explained(content):
         source.error is None
         or of_syntax(source.error, source.place(source.error.lineno or 0)).reason
     )
+
+
+def test_names_used_by_a_task_are_its_own():
+    assert Source(b"def f(): return a\ndef g(): return b").names_used_by("g") == {"b"}

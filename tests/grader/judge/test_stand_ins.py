@@ -156,7 +156,7 @@ def test_trying_out_a_later_task_costs_the_earlier_nothing(grade, body):
 
 def test_line_that_a_task_needs_is_never_left_out(grade):
     result = grade("01", answer("01", ("import Tensor, nn", "import Tensor")))
-    assert (result.score, result.trimmed, cause(result).loading) == (0, False, True)
+    assert (result.score, result.trimmed_at, cause(result).loading) == (0, None, True)
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,9 @@ def test_answers_bound_below_the_stub(grader, ending):
 def test_wrong_code_beside_an_unused_import_is_graded_on_its_merits(grade):
     result = grade("02", WRONG_02 + "import not_installed")
     assert (result.score, result.doubt) == (5, None)
-    assert result.trimmed and isinstance(cause(result), Recognised)
+    assert result.trimmed_at.text == "import not_installed" and isinstance(
+        cause(result), Recognised
+    )
 
 
 @pytest.mark.parametrize("spelling", ["utils", ".utils", "exercises.utils"])
