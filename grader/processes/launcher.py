@@ -120,7 +120,7 @@ class Launcher:
     def _stop_fork_server(self) -> int:
         """Returns its exit status, which is also that of a worker that went with it."""
         if not self._fork_server:
-            return -signal.SIGKILL
+            return -signal.SIGTERM
         (process, control), self._fork_server = self._fork_server, None
         self.collected.clear()
         control.close()
