@@ -1,5 +1,6 @@
 """Running a kata in each way that could help, so that how we run it never costs a mark."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from grader.course.kata import Kata
 from grader.course.readings import readings
+from grader.course.source import Source
 from grader.course.submission import Submission
 from grader.errors import GraderFault
 from grader.judge.compare import Problem, first_problem
@@ -122,18 +124,31 @@ class Attempts:
                 for task, attempt in self._attempt(other, tasks).items():
                     best[task] = max(best[task], attempt, key=_merit)
 
-        # Only earlier tasks stand in, or two tasks could each be written in terms of the other.
-        for index, task in enumerate(self.kata.points):
-            wrong = unfinished(dict(list(best.items())[:index]))
-            hangs = any(f.loading and f.kind in ACCIDENTS for f in best[task].failures)
-            can_help = wrong and task in written and not (hangs or self.kata.is_recorded)
-            if can_help and best[task].share < 1:
-                attempt = self._attempt(best[task].approach, [task], wrong)[task]
-                # At a tie it still tells more, if the task's own fault lay behind another's.
-                tells_more = attempt.loads and source.names_used_by(task) & set(wrong)
-                rivals = (attempt, best[task]) if tells_more else (best[task], attempt)
-                best[task] = max(rivals, key=lambda rival: rival.share)
+        if not self.kata.is_recorded:
+            self._mend_earlier_tasks(best, source)
         return best
+
+    def _mend_earlier_tasks(self, best: dict[str, Attempt], source: Source) -> None:
+        """Only earlier tasks stand in, or two could each be written in terms of the other."""
+        waiting = [
+            task
+            for task in unfinished(best)
+            if not source.unwritten_line(task)
+            and not any(f.loading and f.kind in ACCIDENTS for f in best[task].failures)
+        ]
+        ready: dict[str, Attempt] = {}
+        for index, task in enumerate(waiting):
+            wrong = list(itertools.takewhile(task.__ne__, unfinished(best)))
+            if not wrong:
+                continue
+            approach, attempt = best[task].approach, ready.get(task)
+            if not attempt or (attempt.approach, attempt.stood_in) != (approach, wrong):
+                # The later tasks run too, since one stand-in is often all that they need.
+                ready = self._attempt(approach, waiting[index:], wrong)
+            # At a tie it still tells more, if the task's own fault lay behind another's.
+            tells_more = ready[task].loads and source.names_used_by(task) & set(wrong)
+            rivals = (ready[task], best[task]) if tells_more else (best[task], ready[task])
+            best[task] = max(rivals, key=lambda rival: rival.share)
 
     def _attempt(
         self, approach: Approach, tasks: list[str], mend: Sequence[str] = ()
