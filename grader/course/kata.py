@@ -121,6 +121,11 @@ class Kata:
         return found[len(self.test_files) :]
 
     @cached_property
+    def tests_libraries(self) -> list[str]:
+        sources = map(self._parsed, (*self.test_files, *self.helpers))
+        return sorted({name for source in sources for name in source.imported_modules})
+
+    @cached_property
     def imported(self) -> dict[str, str]:
         """The names that the tests may take from the stub's imports, and the kata of each."""
         tests = "".join(self._parsed(path).text for path in (*self.test_files, *self.helpers))

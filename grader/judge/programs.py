@@ -129,4 +129,5 @@ def select_code(
         source.imported_modules - plain or source.identifiers & {*REACHES_FURTHER.split()}
         for source in own
     )
+    program.tests_libraries = kata.tests_libraries if program.may_use_libraries else []
     return code

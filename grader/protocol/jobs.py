@@ -19,6 +19,7 @@ class Program(Struct):
     imported: dict[str, str] = {}  # names that the tests take from earlier katas, and from which
     stand_ins: dict[str, StandIns] = {}  # by kata name
     may_use_libraries: bool = False  # if so it is watched, which is slow
+    tests_libraries: list[str] = []  # those that the tests themselves use, and so are not refused
 
     @property
     def kata(self) -> str:

@@ -71,7 +71,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
         setattr(owner, name, function)
     running = pyfuncitem.stash[RUNNING]
     libraries = (
-        watching(families)
+        watching(families, running.session.job.program.tests_libraries)
         if running.session.job.program.may_use_libraries
         else contextlib.nullcontext()
     )

@@ -27,10 +27,10 @@ REBUILT = (
 class Watcher:
     """A trace hook. It objects to a tensor or array that a library made and gave back."""
 
-    def __init__(self, families: set[str]) -> None:
-        self._rebuilt = REBUILT * bool(families) + ("torch.distributions",) * (
-            "softmax" in families
-        )
+    def __init__(self, families: set[str], allowed: list[str]) -> None:
+        self._allowed, self._rebuilt = {*TOOLS, *OURS, *allowed}, [*REBUILT] if families else []
+        if "softmax" in families:
+            self._rebuilt.append("torch.distributions")
         # What a decorator or a logger may hand on. Held weakly, since some tests count memory.
         self._passing = weakref.WeakValueDictionary[int, Any]()
         self._hooks: dict[str, Any] = {}  # by file
@@ -68,14 +68,14 @@ class Watcher:
     def _library(self, frame: FrameType) -> str:
         module = str(frame.f_globals.get("__name__"))
         package = module.partition(".")[0]
-        if "-packages" in frame.f_code.co_filename and package not in (*TOOLS, *OURS):
+        if "-packages" in frame.f_code.co_filename and package not in self._allowed:
             return package
         return next((part for part in self._rebuilt if module.startswith(part)), "")
 
 
 @contextlib.contextmanager
-def watching(families: set[str]) -> Iterator[None]:
-    watcher, before = Watcher(families), sys.gettrace()
+def watching(families: set[str], allowed: list[str]) -> Iterator[None]:
+    watcher, before = Watcher(families, allowed), sys.gettrace()
     threading.settrace(watcher.on_call)
     sys.settrace(watcher.on_call)
     try:

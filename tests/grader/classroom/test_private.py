@@ -70,3 +70,13 @@ def test_private_test_does_not_lift_a_ban(workspace):
     with open_grader(course := Course(workspace, private=True), UNCONFINED_CLASS) as grader:
         found = grader.grade(course.select(["3"])[0], {"ex03_softmax": source.encode()}).tasks[0]
     assert (found.tests_passed, found.score) == (1, 0)
+
+
+def test_library_that_a_private_test_uses_is_not_the_students_doing(workspace):
+    oracle = "hush_outer.wide(draw)", "oracle.same(hush_outer.wide(draw))"
+    test = "import sys; sys.path.append('site-packages'); import oracle" + PRIVATE.replace(*oracle)
+    library = {"site-packages/oracle.py": "def same(x): return x + 0"}
+    lay_out(workspace, FILES | library | {"tests/private/test_ex02_scaling.py": test})
+    with open_grader(course := Course(workspace, private=True), UNCONFINED_CLASS) as grader:
+        watched = {"ex02_scaling": answer("02", add="getattr").encode()}
+        assert grader.grade(course.select(["2"])[0], watched).score == 10
