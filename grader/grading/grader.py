@@ -1,8 +1,12 @@
 """From a submission to a verdict, one kata at a time."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from grader.blame.search import Search
+from grader.grading.examination import Examination
 from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.course.readings import readings
@@ -54,32 +58,45 @@ class Grader:
     def course(self) -> Course:
         return self.judge.course
 
-    def grade(self, kata: Kata, submission: Submission) -> Verdict:
+    def grade(self, kata: Kata, submission: Submission, blame: bool = True) -> Verdict:
+        with self.examining(kata, submission) as examination:
+            for task in examination.verdict.unfinished if blame else ():
+                examination.blame(task)
+        return examination.verdict
+
+    @contextlib.contextmanager
+    def examining(self, kata: Kata, submission: Submission) -> Iterator[Examination]:
+        """For a caller that shows the verdict before it asks for any blame."""
         try:
-            if can_run(kata, submission):
-                return self._run(kata, submission)
-            return _without_running(kata, submission)
-        except NeedsEarlier as need:
-            return whole_kata(kata, "blocked", Blocked(kata.id, need.earlier.id))
-        except GraderFault as fault:
-            return whole_kata(kata, "grader_error", Fault(str(fault)))
+            yield self._examine(kata, submission)
         finally:
             self.judge.runner.dismiss()
 
-    def _run(self, kata: Kata, submission: Submission) -> Verdict:
+    def _examine(self, kata: Kata, submission: Submission) -> Examination:
+        try:
+            if can_run(kata, submission):
+                return self._run(kata, submission)
+            return Examination(_without_running(kata, submission))
+        except NeedsEarlier as need:
+            return Examination(whole_kata(kata, "blocked", Blocked(kata.id, need.earlier.id)))
+        except GraderFault as fault:
+            return Examination(whole_kata(kata, "grader_error", Fault(str(fault))))
+
+    def _run(self, kata: Kata, submission: Submission) -> Examination:
         attempts = self.judge.attempts(kata, submission)
         verdict = Verdict(id=kata.id, name=kata.name, title=kata.title, tasks=[])
+        found = Examination(verdict)
         for name in attempts:
-            verdict.tasks.append(self._task(kata, name, attempts, verdict, submission[kata.name]))
+            verdict.tasks.append(self._task(kata, name, attempts, found, submission[kata.name]))
         verdict.borrowed = sorted({k.id for a in attempts.values() for k in a.code.borrowed})
         verdict.trimmed_at = next((a.stopped_at for a in attempts.values() if a.stopped_at), None)
         [first, *_] = attempts.values()
         outcomes = (first.run if first.job.tests.gpu else self.judge.key(kata).expected).values()
         verdict.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
-        return verdict
+        return found
 
     def _task(
-        self, kata: Kata, name: str, attempts: dict[str, Attempt], so_far: Verdict, content: bytes
+        self, kata: Kata, name: str, attempts: dict[str, Attempt], so_far: Examination, content: bytes
     ) -> TaskVerdict:
         attempt, points = attempts[name], kata.points[name]
         source, problems = attempt.code.source, attempt.problems
@@ -97,7 +114,7 @@ class Grader:
         shown = next((test for test in problems if attempt.run[test].printed), next(iter(problems)))
         if attempt.share < 1:
             used = source.names_used_by(name) - set(task.borrowed)
-            called = [other for other in so_far.unfinished if other.name in used]
+            called = [other for other in so_far.verdict.unfinished if other.name in used]
             passing = [other for other in attempts if attempts[other].share == 1]
             trace = partial(self._trace, attempt.job, passing)
             file, key = KataFile(kata.name, source), self.judge.key(kata)
@@ -105,6 +122,7 @@ class Grader:
                 attempt, file, key, trace, passing, called[0].name if called else ""
             )
             task.findings, (shown, _) = failing.findings(), failing.first_problem
+            so_far.searches[name] = Search(failing, self.judge.runner, kata)
             task.status = _status(task.findings[0], called)
             task.doubt = doubts.about_attempt(attempt, content)
         outcome = attempt.run[shown]

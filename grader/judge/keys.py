@@ -14,6 +14,8 @@ from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.cache import Cache
 from grader.judge.compare import Mismatch, first_problem
+from grader.judge.values import right_values
+from grader.protocol.flow import RightValue
 from grader.location import PACKAGE
 from grader.processes.runner import Runner
 from grader.protocol.jobs import Program, ScoreJob, StepsJob, Tests, VariantsJob
@@ -77,6 +79,9 @@ class AnswerKey(Protocol):
     def expected(self) -> Run: ...
     @property
     def steps(self) -> Run: ...
+    def values(self, test: str, last: int) -> list[RightValue]:
+        """What right answers compute in a test, up to the call that gives observation `last`."""
+
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
         """The named mistakes, with at least their symptoms in `tests`. By default, all of each."""
 
@@ -105,6 +110,12 @@ class LiveKey:
         job = StepsJob(self._job.program, self._job.tests, None, names)
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))
         return self._cache.get(slot, version, Run, lambda: self._runner.run(job))
+
+    def values(self, test: str, last: int) -> list[RightValue]:
+        others = [right.apply(self._kata.solution) for right in self._kata.catalogue.right]
+        slot, version = f"{self._kata.name}.values/{digest(test, str(last))}", digest(self.version, *others)
+        make = functools.partial(right_values, self._runner, self._job, others, test, last)
+        return self._cache.get(slot, version, list[RightValue], make)
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
         chosen = [m for m in self._kata.catalogue.mistake if names is None or m.name in names]

@@ -12,6 +12,7 @@ from grader.course.kata import Kata
 from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.keys import AnswerKey, KnownMistake, Names, grader_digest
+from grader.protocol.flow import RightValue
 from grader.protocol.outcomes import Run
 
 
@@ -48,6 +49,9 @@ class RecordedKey:
     @property
     def steps(self) -> Run:
         return self._recording.steps
+
+    def values(self, test: str, last: int) -> list[RightValue]:
+        return []
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
         return [found for found in self._recording.mistakes if names is None or found.name in names]

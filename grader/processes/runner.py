@@ -16,7 +16,7 @@ from grader.processes.clock import Clock
 from grader.processes.connection import Connection
 from grader.processes.launcher import Launcher
 from grader.protocol.frames import LOADED
-from grader.protocol.jobs import Job, ScoreJob, VariantsJob
+from grader.protocol.jobs import EditsJob, Job, ScoreJob, VariantsJob
 from grader.protocol.outcomes import Failure, Outcome, Plan, Run
 from grader.sandbox.rules import OVER_LIMIT, Confinement
 from grader.settings import can_fork
@@ -79,8 +79,8 @@ class Runner:
             raise
         return run
 
-    def run_variants(self, job: VariantsJob) -> list[Run]:
-        """A run for each source. They share a worker, for speed, so they must be trusted."""
+    def run_variants(self, job: VariantsJob | EditsJob) -> list[Run]:
+        """A run for each variant. They share a worker, for speed, so no score may rest on them."""
         runs: list[Run] = [{} for _ in job.variants]
         for name, outcome in self.run(job).items() if runs else ():
             number, _, test = name.partition("/")
@@ -92,7 +92,7 @@ class Runner:
     ) -> list[str]:
         """Add outcomes to `run`, and return the tests that are still to do."""
         connection = self._connect(job)
-        variants = job.variants if isinstance(job, VariantsJob) else []
+        variants = job.variants if isinstance(job, VariantsJob | EditsJob) else []
         prefixes = [f"{number}/" for number in range(len(variants))] or [""]
         plan = {
             prefix + test: (prefix, task)
@@ -100,7 +100,7 @@ class Runner:
             for test, task in connection.plan.tasks.items()
             if job.only is None or prefix + test in job.only
         }
-        connection.job, connection.is_loading = job, not variants
+        connection.job, connection.is_loading = job, not isinstance(job, VariantsJob)
         connection.send(replace(job, only=list(plan)))
         for test, (prefix, task) in plan.items():
             outcome = replace(self._outcome(connection, test, job.tests.time_limit), task=task)

@@ -2,7 +2,10 @@
 
 from msgspec import Struct
 
+from grader.protocol.arrays import Array
+
 REFERENCE = "solutions/"  # with a kata's name, the module that its stand-ins run in
+GIVEN = "__kata_given__"  # the function through which an edit gets its given values
 
 
 class StandIns(Struct):
@@ -38,6 +41,11 @@ class BaseJob(Struct, tag=True):
     tests: Tests
     only: list[str] | None  # the names of the tests to run, or None for all
 
+    @property
+    def until(self) -> int | None:
+        """The observation after which each test stops, if it need not run to its end."""
+        return getattr(self, "last", None)
+
 
 class ScoreJob(BaseJob):
     """A score depends on it, so it gets a worker that has run nothing else."""
@@ -61,4 +69,24 @@ class VariantsJob(BaseJob):
     variants: list[str]
 
 
-Job = ScoreJob | TraceJob | StepsJob | VariantsJob
+class FlowJob(BaseJob):
+    """Also records the value of each expression in these katas' functions."""
+
+    katas: list[str]
+    last: int | None = None  # see `until`
+    room: int = 0  # how many numbers it may keep, as whole tensors of the last call
+
+
+class Edit(Struct):
+    code: str  # one function, at its own line and, if it is a method, in its class
+    given: dict[int, Array] = {}  # what the nth call of GIVEN gives in place of its argument
+
+
+class EditsJob(BaseJob):
+    """Runs the kata with each of several edits. Its tests are named as in a `VariantsJob`."""
+
+    variants: list[Edit]
+    last: int | None = None  # see `until`
+
+
+Job = ScoreJob | TraceJob | StepsJob | VariantsJob | FlowJob | EditsJob

@@ -1,28 +1,13 @@
 """What a worker sends back. It runs other people's code, so these types are checked on arrival."""
 
-import math
 from typing import Annotated, Literal
 
-import numpy as np
 from msgspec import Meta, Struct
 
+from grader.protocol.arrays import Array, Count, Shape, Text
+from grader.protocol.flow import Flow
+
 MAX_PRINTED = 2000  # bytes kept for each test
-Text = Annotated[str, Meta(max_length=4000)]
-Count = Annotated[int, Meta(ge=0, le=10_000_000)]
-Shape = Annotated[list[Count], Meta(max_length=8)]
-
-
-class Array(Struct):
-    shape: Shape
-    data: bytes  # little-endian float64, which holds every dtype that the katas use
-
-    def __post_init__(self) -> None:
-        if len(self.data) != 8 * math.prod(self.shape) or math.prod(filter(None, self.shape)) > 1e8:
-            raise ValueError("the data does not fit the shape")
-
-    @property
-    def values(self) -> np.ndarray:
-        return np.frombuffer(self.data, "<f8").reshape(self.shape)
 
 
 class Excess(Struct):
@@ -137,6 +122,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     drew: bool = False  # whether the test drew anything from the seed
     trace: list[TracedTensor] = []
     steps: list[Step] = []
+    flow: Flow | None = None
 
 
 class Plan(Struct):

@@ -5,6 +5,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from grader.verdicts.blame import Blame
 from grader.verdicts.findings import Doubt, Finding, Untrusted
 from grader.verdicts.places import Place
 
@@ -21,6 +22,7 @@ class TaskVerdict(Struct, kw_only=True):
     score: float | None = 0  # None if the grader was at fault, which is no reason for a 0
     max_score: float
     findings: list[Finding] = []  # the cause first, and then the evidence
+    blame: Blame | None = None
     doubt: Doubt | None = None
     tests_passed: int = 0
     tests: int = 0

@@ -70,6 +70,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     for (owner, name), function in COMPARISONS.items():
         setattr(owner, name, function)
     running = pyfuncitem.stash[RUNNING]
+    if running.session.job.until is not None:  # such a run decides nothing, and bans are slow
+        families = set()
     libraries = (
         watching(families, running.session.job.program.tests_libraries)
         if running.session.job.program.may_use_libraries

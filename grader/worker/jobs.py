@@ -13,12 +13,14 @@ import torch
 from msgspec.structs import replace
 
 from grader.protocol.frames import LOADED, read_frame, write_frame
-from grader.protocol.jobs import Job, StepsJob, TraceJob, VariantsJob
+from grader.protocol.jobs import EditsJob, FlowJob, Job, StepsJob, TraceJob, VariantsJob
 from grader.protocol.outcomes import MAX_PRINTED, Outcome, Plan
 from grader.worker.failures import describe
 from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
+from grader.worker.edits import edited, limit_memory
+from grader.worker.flow import FlowRecorder
 from grader.worker.observe import Observer
-from grader.worker.signals import AskedForDebugger, AskedForInput, TimeIsUp
+from grader.worker.signals import AskedForDebugger, AskedForInput, SeenEnough, TimeIsUp
 from grader.worker.trace import StepRecorder, Tracer
 
 ERROR = pytest.StashKey[BaseException]()
@@ -74,22 +76,30 @@ def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -
         signal.signal(signal.SIGALRM, _out_of_time)
     sys.stdin, sys.breakpointhook = NoKeyboard(), _no_debugger
     warnings.simplefilter("ignore")
+    session = None
     while frame := read_frame(requests):
         job = msgspec.msgpack.decode(frame, type=Job)
         if job.program.stand_ins:  # TorchScript would compile them too, and may not be able to
             torch.jit._state.disable()
-        sessions = {"": Session(job, on_load=lambda: write_frame(replies, LOADED))}
+        last, session = session, Session(job, on_load=lambda: write_frame(replies, LOADED))
+        if isinstance(job, EditsJob):
+            limit_memory()
+            # A search sends many small jobs, and loading would take most of their time.
+            if last and job.until is not None and last.job.program == job.program:
+                session.exercise = last.exercise
+        sessions = {}
         for number, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
             sources = job.program.sources | {job.program.kata: variant}
-            sessions[str(number)] = Session(
-                replace(job, program=replace(job.program, sources=sources))
-            )
+            program = replace(job.program, sources=sources)
+            sessions[str(number)] = Session(replace(job, program=program))
         for name in job.only or ():
-            variant, test = name.split("/", 1) if isinstance(job, VariantsJob) else ("", name)
-            write_frame(replies, replace(_run_test(sessions[variant], tests[test]), test=name))
+            is_numbered = isinstance(job, VariantsJob | EditsJob)
+            number, test = name.split("/", 1) if is_numbered else ("", name)
+            outcome = _run_test(sessions.get(number, session), tests[test], number)
+            write_frame(replies, replace(outcome, test=name))
 
 
-def _run_test(session: Session, item: pytest.Item) -> Outcome:
+def _run_test(session: Session, item: pytest.Item, number: str) -> Outcome:
     job = session.job
     observer = Observer(job, item.name)
     running = item.stash[RUNNING] = RunningTest(session, observer)
@@ -100,15 +110,21 @@ def _run_test(session: Session, item: pytest.Item) -> Outcome:
     elif isinstance(job, TraceJob):
         running.watcher = tracer = Tracer(job, observer)
         outcome.trace = tracer.made
+    elif isinstance(job, FlowJob):
+        flow = FlowRecorder(job, observer)
+        running.watcher, outcome.flow = flow.recording(), flow.flow
+    elif isinstance(job, EditsJob):
+        running.watcher = edited(job.program.kata, job.variants[int(number)])
 
     printed = Printed()
     sys.stdout = sys.stderr = io.TextIOWrapper(printed, "utf-8", "replace", write_through=True)
     try:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
-    except BaseException as error:  # pytest lets KeyboardInterrupt and its own exit through
-        item.stash[ERROR] = error
+    except BaseException as stop:  # pytest lets KeyboardInterrupt and its own exit through
+        item.stash[ERROR] = stop
     if ERROR in item.stash:
-        outcome.failure = describe(item.stash[ERROR], job.program)
+        if not isinstance(error := item.stash[ERROR], SeenEnough):
+            outcome.failure = describe(error, job.program)
         del item.stash[ERROR]
     outcome.printed = printed.start.decode(errors="replace")
     outcome.unprinted = printed.length - len(printed.start)

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from grader.protocol.jobs import BaseJob
-from grader.protocol.outcomes import Array, Excess, Observation
+from grader.protocol.arrays import Array
+from grader.protocol.outcomes import Excess, Observation
 from grader.worker.draw import Draw
 from grader.worker.meter import Amount, Cost, Meter
 from grader.worker.parameters import named_parameters
+from grader.worker.signals import SeenEnough
 from grader.worker.tensors import tensors_in, to_array
 
 TOLERANCE = 2e-4
@@ -27,7 +29,9 @@ class Observer:
         self.observations: list[Observation] = []
         self.draw = Draw(job.tests.seed, test, self._parameters)
         self.inputs: list[Tensor] = []  # those of the call in progress
+        self.latest: object = None  # the last value that was observed
         self._call = self._function = ""
+        self._until = job.until
 
     def __call__(self, label: str, value: object, tolerance: float | None = None) -> None:
         """Observe a tensor, a number, a string, or a tuple or list of them."""
@@ -132,7 +136,7 @@ class Observer:
             more["array"] = Array([], np.array(value, "<f8").tobytes())
         else:
             usual = 0.0
-        tolerance = usual if tolerance is None else tolerance
+        tolerance, self.latest = usual if tolerance is None else tolerance, value
         self._add(label=label, tolerance=tolerance, **_form(value), **more)
 
     def _parameters(self, module: nn.Module) -> None:
@@ -148,6 +152,9 @@ class Observer:
 
     def _add(self, **fields: Any) -> None:
         self.observations.append(Observation(call=self._call, function=self._function, **fields))
+        if self._until is not None and len(self.observations) > self._until:
+            raise SeenEnough
+        self.latest = None
 
     def _describe(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
         """Note the call, for messages. Returns the names of the positional arguments."""

@@ -23,6 +23,10 @@ class TimeIsUp(BaseException):
     """The judge says that the test's time is up."""
 
 
+class SeenEnough(BaseException):
+    """The job needs no more of this test's observations."""
+
+
 class Missing(BaseException):
     """The code lacks a name that the stub asked for."""
 

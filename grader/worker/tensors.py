@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from grader.protocol.outcomes import Array
+from grader.protocol.arrays import Array
 
 
 def tensors_in(*values: object) -> list[Tensor]:
@@ -15,6 +15,12 @@ def tensors_in(*values: object) -> list[Tensor]:
         elif isinstance(value, tuple | list):
             found += tensors_in(*value)
     return found
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether an `Array` can hold it."""
+    is_dense = tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_complex())
+    return is_dense and tensor.dim() <= 8
 
 
 def to_array(tensor: Tensor) -> Array:

@@ -12,7 +12,7 @@ from grader.protocol.jobs import TraceJob
 from grader.protocol.outcomes import Step, TracedTensor
 from grader.worker.loader import kata_of
 from grader.worker.observe import Observer
-from grader.worker.tensors import tensors_in, to_array
+from grader.worker.tensors import is_plain, tensors_in, to_array
 
 MAX_TENSOR = 50_000  # values
 MAX_TRACE = 2_000_000
@@ -22,8 +22,7 @@ SHAPE_ONLY = ("_like", "new_", "arange", "_as", "to")
 
 
 def _fits(tensor: Tensor) -> bool:
-    plain = tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_complex())
-    return plain and 0 < tensor.numel() <= MAX_TENSOR and tensor.dim() <= 8
+    return is_plain(tensor) and 0 < tensor.numel() <= MAX_TENSOR
 
 
 class Tracer(TorchFunctionMode):

@@ -1,0 +1,223 @@
+"""What each evaluation in a run depends on: its operands, the stores it reads, and conditions."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from grader.blame.syntax import JUMPS, Branching, Syntax, key_of, operands
+from grader.protocol.flow import Flow, Value
+
+UNSEEN = Value("other")
+
+
+@dataclass(eq=False)
+class Evaluation:
+    node: ast.AST
+    statement: ast.stmt
+    value: Value
+    at: int
+    frame: int
+    index: int
+    is_cleared: bool  # whether its code cannot be at fault
+    items: list[Value] = field(default_factory=list)  # if it is a tuple of tensors
+    inputs: list["Evaluation"] = field(default_factory=list)  # its operands, or the stores read
+    conditions: list["Evaluation"] = field(default_factory=list)  # these decided that it ran so
+    returned: list["Evaluation"] = field(default_factory=list)  # by the file's own functions
+
+
+@dataclass
+class Frame:
+    caller: int
+    function: ast.AST | None = None
+    evaluations: list[Evaluation] = field(default_factory=list)
+    before: int = 0  # how many its caller had when it began
+    latest: dict[ast.AST, Evaluation] = field(default_factory=dict)
+    stores: dict[str, list[Evaluation]] = field(default_factory=dict)
+    guards: dict[ast.AST, Evaluation] = field(default_factory=dict)  # conditions that could jump
+    results: list[Evaluation] = field(default_factory=list)  # of callees, for the next call here
+
+
+class Graph:
+    """Raises LookupError if the flow does not fit the file, as a tampered one may not."""
+
+    def __init__(self, syntax: Syntax, flow: Flow, cleared: set[ast.AST]) -> None:
+        self.syntax, self.flow, self._cleared = syntax, flow, cleared
+        self.at = flow.events[-1].at if flow.events else 0  # of the call that went wrong
+        self.evaluations: list[Evaluation] = []
+        self.frames = [Frame(caller) for caller in flow.callers]
+        self.effects: list[Evaluation] = []  # each changed something that may outlive its frame
+        self._attributes: dict[str, list[Evaluation]] = {}
+        self._constants = {
+            key_of(target): [self._new(node.value, 0, 0)]
+            for node in syntax.source.tree.body
+            if isinstance(node, ast.Assign)
+            for target in node.targets
+        }
+        for event in flow.events:
+            node, value = syntax.source.nodes[event.node], flow.values[event.value]
+            self._add(self._new(node, event.at, event.frame, value))
+
+    def is_tracked(self, evaluation: Evaluation) -> bool:
+        return any(value.tracked for value in [evaluation.value, *evaluation.items])
+
+    def _new(self, node: ast.AST, at: int, frame: int, value: Value = UNSEEN) -> Evaluation:
+        statement, index = self.syntax.statement(node), len(self.evaluations)
+        items = [self.flow.values[item] for item in value.items]
+        return Evaluation(node, statement, value, at, frame, index, node in self._cleared, items)
+
+    def unfinished(self, frame: int, line: int) -> Evaluation | None:
+        """For the statement that raised, with the operands that it had got by then."""
+        if not (statement := self.syntax.statement_at(line)):
+            return None
+        done: list[Evaluation] = []
+        for evaluation in reversed(self.frames[frame].evaluations):
+            is_repeat = any(evaluation.node is other.node for other in done)
+            if is_repeat or evaluation.statement is not statement:
+                break
+            done.append(evaluation)
+        found = self._new(statement, self.at, frame)
+        found.inputs = [e for e in done if not any(e in other.inputs for other in done)]
+        found.conditions = self._conditions(statement, self.frames[frame])
+        if isinstance(statement, ast.AugAssign):
+            found.inputs += self._read(key_of(statement.target), found)
+        return found
+
+    def _add(self, new: Evaluation) -> None:
+        frame, node = self.frames[new.frame], new.node
+        if isinstance(node, ast.FunctionDef):
+            frame.function, frame.before = node, len(self.frames[frame.caller].evaluations)
+            return
+        since = frame.latest[node].index if node in frame.latest else -1
+        parts = (frame.latest.get(part) for part in operands(node))
+        new.inputs = [part for part in parts if part and part.index > since]
+        if isinstance(node, ast.Name | ast.Attribute):
+            new.inputs += self._read(key_of(node), new)
+        if not isinstance(node, ast.Name):
+            new.returned, frame.results = frame.results, []
+        frame.latest[node] = new
+        frame.evaluations.append(new)
+        self.evaluations.append(new)
+        parent = self.syntax.parents[node]
+        if isinstance(parent, ast.stmt):
+            new.conditions = self._conditions(parent, frame)
+        self._follow(new, parent, frame)
+
+    def _conditions(self, statement: ast.stmt, frame: Frame) -> list[Evaluation]:
+        outer = (n for n in self.syntax.around(statement) if isinstance(n, Branching))
+        heads = (frame.latest.get(_head(n)) for n in outer if n is not statement)
+        guards = (guard for n, guard in frame.guards.items() if n is not statement)
+        return list(dict.fromkeys(filter(None, [*heads, *guards])))
+
+    def _follow(self, new: Evaluation, parent: ast.AST, frame: Frame) -> None:
+        """Note what becomes of the value."""
+        match parent:
+            case ast.Return() | ast.Yield():
+                self.frames[frame.caller].results.append(new)
+            case ast.Assign(targets=targets) if new.node is parent.value:
+                for target in targets:
+                    self._store(target, new)
+            case ast.AnnAssign() | ast.NamedExpr() if new.node is parent.value:
+                self._store(parent.target, new)
+            case ast.AugAssign() if new.node is parent.value:
+                done = self._new(parent, new.at, new.frame)
+                done.inputs = [new, *self._read(key_of(parent.target), done)]
+                self._store(parent.target, done)
+                self.effects.append(done)
+            case ast.For() | ast.comprehension() if new.node is parent.iter:
+                self._store(parent.target, new)
+            case ast.withitem(optional_vars=ast.expr() as target):
+                self._store(target, new)
+            case ast.Expr() if isinstance(new.node, ast.Call):
+                self.effects.append(new)
+                for key in _changed_by(new.node):
+                    self._amend(key, new)
+            case ast.Subscript(ctx=ast.Store()) if value := self._stored_value(parent, frame):
+                value.inputs.append(new)  # an index on the left is evaluated last
+            case ast.Tuple() | ast.Slice():
+                target = next(n for n in self.syntax.around(parent) if type(n) not in (ast.Tuple, ast.Slice))
+                if isinstance(target, ast.Subscript) and isinstance(target.ctx, ast.Store):
+                    self._follow(new, target, frame)
+        if isinstance(parent, Branching) and new.node is _head(parent):
+            self._branch(new, parent, frame)
+
+    def _stored_value(self, target: ast.AST, frame: Frame) -> Evaluation | None:
+        return frame.latest.get(getattr(self.syntax.statement(target), "value", target))
+
+    def _branch(self, head: Evaluation, statement: Branching, frame: Frame) -> None:
+        """What a branch would have changed depends on its condition, even if it is not taken."""
+        for node in (n for part in statement.body + statement.orelse for n in ast.walk(part)):
+            if isinstance(node, JUMPS):
+                frame.guards[statement] = head
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                self._amend(key_of(node), head)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                for key in _changed_by(node.value):
+                    self._amend(key, head)
+
+    def _store(self, target: ast.expr, value: Evaluation) -> None:
+        if isinstance(target, ast.Tuple | ast.List):
+            is_paired = isinstance(value.node, ast.Tuple) and len(value.inputs) == len(target.elts)
+            for index, part in enumerate(target.elts):
+                self._store(part, value.inputs[index] if is_paired else value)
+            return
+        key = key_of(target)
+        if isinstance(target, ast.Subscript):
+            self._amend(key, value)
+        else:
+            self._stores(key, value)[self._scoped(key, value)] = [value]
+        if not isinstance(target, ast.Name):
+            self.effects.append(value)
+            if isinstance(target, ast.Attribute) and key_of(target.value) != "self":
+                self._amend(key_of(target.value), value)
+
+    def _amend(self, key: str, change: Evaluation) -> None:
+        link = self._new(change.node, change.at, change.frame)
+        link.inputs, link.conditions = [change, *self._read(key, change)], change.conditions
+        self._stores(key, change)[self._scoped(key, change)] = [link]
+
+    def _stores(self, key: str, user: Evaluation) -> dict[str, list[Evaluation]]:
+        return self._attributes if key[:1] == "." else self.frames[user.frame].stores
+
+    def _scoped(self, key: str, user: Evaluation) -> str:
+        """Two classes may each have a `.norm`."""
+        return self.syntax.path(user.node).partition(".")[0] + key if key[:1] == "." else key
+
+    def _read(self, key: str, reader: Evaluation) -> list[Evaluation]:
+        if key[:1] == ".":
+            anywhere = (e for name, all_ in self._attributes.items() if name.endswith(key) for e in all_)
+            return list(self._attributes.get(self._scoped(key, reader)) or anywhere)
+        frame = self.frames[reader.frame]
+        if key in frame.stores:
+            return list(frame.stores[key])
+        if _takes(frame.function, key):
+            return self._argument(frame, reader) if key != "self" else []
+        enclosing = [*self.syntax.around(frame.function)][1:] if frame.function else []
+        outer = next((f for f in reversed(self.frames) if f.function in enclosing), None)
+        return list((outer and outer.stores.get(key)) or self._constants.get(key, []))
+
+    def _argument(self, frame: Frame, reader: Evaluation) -> list[Evaluation]:
+        """Where the caller got this value or, for a default, the call that left it out."""
+        earlier = self.frames[frame.caller].evaluations[max(frame.before - 40, 0) : frame.before]
+        same = (e for e in reversed(earlier) if e.value is reader.value)
+        return [next(same, earlier[-1])] if earlier else []
+
+
+def _head(statement: Branching) -> ast.expr:
+    return statement.iter if isinstance(statement, ast.For) else statement.test
+
+
+def _takes(function: ast.AST | None, name: str) -> bool:
+    parameters = ast.walk(function.args) if isinstance(function, ast.FunctionDef) else ()
+    return any(isinstance(node, ast.arg) and node.arg == name for node in parameters)
+
+
+def _changed_by(call: ast.Call) -> Iterator[str]:
+    """What a call that stands alone may have changed, or have been meant to."""
+    owner = call.func
+    while isinstance(owner, ast.Attribute | ast.Call | ast.Subscript):
+        owner = owner.func if isinstance(owner, ast.Call) else owner.value
+        yield from {key_of(owner)} - {"", "self"}
+    if key_of(call.func) != "print":
+        for argument in call.args:
+            text = getattr(argument, "value", None)  # as in register_buffer("table", ...)
+            yield f".{text}" if isinstance(text, str) else key_of(argument)

@@ -1,0 +1,108 @@
+"""Whether a value is one that right code makes too."""
+
+import collections
+import enum
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from grader.blame.graph import Evaluation
+from grader.protocol.flow import RightValue, Value, sums_of
+
+TOLERANCE = 2e-5
+HALF_TOLERANCE = 2e-3
+
+
+class Match(enum.IntEnum):
+    NONE = 0
+    NUMBERS = 1  # it holds a right tensor's numbers, but in other places, or in another type
+    TURNED = 2  # it is a right tensor with its axes in another order
+    EXACT = 3
+
+
+class RightValues:
+    def __init__(self, known: list[RightValue]) -> None:
+        self.known = known
+        self._alike: dict[object, list[Value]] = collections.defaultdict(list)
+        self._sizes: dict[int, set[float]] = collections.defaultdict(set)
+        self._forms = {_form(right.value) for right in known}
+        self._matches: dict[tuple[int, int], Match] = {}
+        for right in known:
+            self._alike[right.at, _size(right.value)].append(right.value)
+            self._sizes[right.at].update(right.value.shape)
+
+    def match(self, evaluation: Evaluation) -> Match:
+        """Against what right code makes in the same call of the test."""
+        values = evaluation.items or [evaluation.value]
+        return min(self._match(value, evaluation.at) for value in values)
+
+    def has_form(self, value: Value) -> bool:
+        """Whether some right tensor has this shape, dtype and device."""
+        return _form(value) in self._forms
+
+    def tracks_otherwise(self, evaluation: Evaluation) -> bool:
+        """Whether right code has these numbers, but never with autograd as it is here."""
+        value = evaluation.value
+        twins = [r for r in self._alike[evaluation.at, _size(value)] if has_numbers_of(value, r)]
+        return bool(twins) and all(twin.tracked != value.tracked for twin in twins)
+
+    def _match(self, value: Value, at: int) -> Match:
+        if (key := (id(value), at)) not in self._matches:
+            is_size = value.dtype == "int" and self._sizes[at].issuperset(value.sums)
+            matches = (_match(value, right) for right in self._alike[at, _size(value)])
+            self._matches[key] = Match.EXACT if is_size else max(matches, default=Match.NONE)
+        return self._matches[key]
+
+
+def has_numbers_of(value: Value, right: Value) -> bool:
+    """In any order."""
+    if not value.sums or value.kind != right.kind or len(value.sums) != len(right.sums):
+        return False
+    pairs = zip(value.sums[:-1] or value.sums, right.sums, strict=False)
+    return all(_near(own, theirs, value, right) for own, theirs in pairs)
+
+
+def is_same(value: Value, right: Value) -> bool:
+    in_order = has_numbers_of(value, right) and _near(value.sums[-1], right.sums[-1], value, right)
+    return in_order and value.shape == right.shape
+
+
+def turned(values: np.ndarray, shape: list[int]) -> Iterator[np.ndarray]:
+    """Each order of its axes that gives this shape, leaving aside axes of size 1."""
+    plain, wanted = values.squeeze(), [size for size in shape if size != 1]
+    if sorted(plain.shape) == sorted(wanted) and plain.ndim < 7:
+        for order in itertools.permutations(range(plain.ndim)):
+            if [plain.shape[axis] for axis in order] == wanted:
+                yield plain.transpose(order).reshape(shape)
+
+
+def _near(own: float, theirs: float, value: Value, right: Value) -> bool:
+    tolerance = HALF_TOLERANCE if "float16" in value.dtype + right.dtype else TOLERANCE
+    allowed = tolerance * abs(right.sums[0]) + 1e-6 * abs(theirs)
+    return own == theirs or (value.dtype != "int" and abs(own - theirs) <= allowed)
+
+
+def _size(value: Value) -> object:
+    return math.prod(value.shape) if value.sums else value.setup
+
+
+def _form(value: Value) -> object:
+    return value.kind, tuple(value.shape), value.dtype, value.on_cpu
+
+
+def _match(value: Value, right: Value) -> Match:
+    if not value.sums:
+        is_set_alike = value.setup and (value.kind, value.setup) == (right.kind, right.setup)
+        return Match.EXACT if is_set_alike else Match.NONE
+    if not has_numbers_of(value, right):
+        return Match.NONE
+    is_coarser = "float16" in value.dtype and value.dtype != right.dtype
+    if is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked):
+        return Match.NUMBERS
+    if is_same(value, right):
+        return Match.EXACT if value.dtype == right.dtype else Match.TURNED
+    orders = turned(right.array.values, value.shape) if right.array else ()
+    fits = any(_near(value.sums[-1], sums_of(order)[-1], value, right) for order in orders)
+    return Match.TURNED if fits else Match.NUMBERS if value.kind == "tensor" else Match.NONE

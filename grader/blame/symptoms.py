@@ -1,0 +1,131 @@
+"""For each way of failing: where to walk back from, and whom to suspect on the way."""
+
+import ast
+from dataclasses import dataclass, field
+
+from grader.blame.graph import Evaluation, Graph
+from grader.blame.rightness import Match, RightValues
+from grader.blame.walk import Matcher, Stretch, data_of, origins, walk_back
+from grader.judge.compare import Mismatch, Problem
+from grader.protocol.outcomes import Failure
+
+
+@dataclass
+class Symptom:
+    stretch: Stretch
+    match: Matcher
+    # Where a right value, in place of a wrong one, might mend it. It may be more than `stretch`.
+    mendable: Stretch = field(default_factory=Stretch)
+
+
+def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
+    if isinstance(problem, Failure):
+        return _of_error(problem, graph, right)
+    role, roots = problem.expected.role, _results(graph)
+    if role == "parameters":
+        return _of_parameters(problem, graph)
+    if role == "gradient":
+        return _of_gradient(graph, right)
+    if problem.kind in ("dtype", "device"):
+        return _of_type(problem, roots, right)
+    stretch = walk_back(roots, right.match)
+    if role == "value":
+        return Symptom(stretch, right.match, stretch)
+    # A fact may be about anything that the call did, so right values clear nothing.
+    done = [e for e in graph.evaluations if e.at == graph.at and not e.is_cleared]
+    checks = [e for e in done if _is_check(e.statement)] * (problem.index == graph.at)
+    return Symptom(Stretch(checks or done), right.match, stretch)
+
+
+def _nothing(evaluation: Evaluation) -> Match:
+    return Match.NONE
+
+
+def _is_check(statement: ast.stmt) -> bool:
+    body = statement.body if isinstance(statement, ast.If) else [statement]
+    return isinstance(body[0], ast.Raise | ast.Assert)
+
+
+def _results(graph: Graph) -> list[Evaluation]:
+    """What the test's last call gave it, and changed."""
+    returned = [e for e in graph.frames[0].results if e.at == graph.at]
+    if graph.flow.observed:
+        value = graph.flow.values[graph.flow.observed]
+        if made := [e for e in graph.evaluations if e.value is value]:
+            return made[-1:]
+    return [*returned, *(e for e in graph.effects if e.at == graph.at)] or graph.evaluations[-1:]
+
+
+def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
+    def by_form(evaluation: Evaluation) -> Match:
+        """Few errors come from a tensor's values."""
+        if evaluation.value.kind != "tensor":
+            return right.match(evaluation)
+        return Match.EXACT if not is_torch or right.has_form(evaluation.value) else Match.NONE
+
+    is_torch = failure.type in ("RuntimeError", "IndexError", "ValueError")
+    unfinished = (graph.unfinished(frame, line) for frame, line in reversed(graph.flow.raised))
+    if not (root := next((e for e in unfinished if e and not e.is_cleared), None)):
+        return Symptom(walk_back(_results(graph), right.match), right.match)
+    stretch = walk_back([root], by_form)
+    if is_torch and any(not e.value.on_cpu for e in graph.evaluations if e.at == graph.at):
+        on_cpu = origins(walk_back([root], _nothing), lambda e: e.value.kind == "tensor" and e.value.on_cpu)
+        stretch.suspects = [*on_cpu, root] if on_cpu else stretch.suspects
+    return Symptom(stretch, right.match, walk_back([root], right.match) if is_torch else Stretch())
+
+
+def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> Symptom:
+    def is_bad(evaluation: Evaluation) -> bool:
+        value, got = evaluation.value, problem.actual
+        is_alike = value.dtype == got.dtype if problem.kind == "dtype" else value.on_cpu == got.on_cpu
+        return value.kind == "tensor" and is_alike
+
+    stretch = walk_back(roots, lambda e: Match.EXACT if e.value.kind == "tensor" and not is_bad(e) else Match.NONE)
+    brought_in = origins(stretch, is_bad)
+    # Right code may work in another type too, and turn back at the end.
+    unusual = [e for e in brought_in if not right.has_form(e.value)]
+    last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
+    return Symptom(Stretch([*(unusual or brought_in), *last, *roots]), right.match)
+
+
+def _of_gradient(graph: Graph, right: RightValues) -> Symptom:
+    def is_unlike(evaluation: Evaluation) -> bool:
+        return right.tracks_otherwise(evaluation)
+
+    def cuts(evaluation: Evaluation) -> bool:
+        value, sources = evaluation.value, data_of(evaluation)
+        is_float = value.kind == "numbers" or "float" in value.dtype
+        return is_float and not value.tracked and any(map(graph.is_tracked, sources))
+
+    def spoils(evaluation: Evaluation) -> bool:
+        sources = data_of(evaluation)
+        return not evaluation.value.bad_gradient and any(e.value.bad_gradient for e in sources)
+
+    whole = walk_back(_results(graph), _nothing)
+    cutting = [e for e in whole.suspects if cuts(e) and right.match(e) != Match.EXACT]
+    spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
+    if not (found := cutting or spoiling or origins(whole, is_unlike) or list(filter(cuts, whole.suspects))):
+        return Symptom(whole, right.match)
+    return Symptom(Stretch(found, edge=[(e, user) for user in found for e in data_of(user)]), right.match)
+
+
+def _of_parameters(problem: Mismatch, graph: Graph) -> Symptom:
+    """The statements that name the first parameter that differs, or one that is too many."""
+    wanted, got = problem.expected.parameters, problem.actual.parameters
+    first = next(name for name in [*wanted, *got] if wanted.get(name) != got.get(name))
+    shared = [name for name in (wanted.get(first), got.get(first)) if isinstance(name, str)]
+    extra = sorted(got.keys() - wanted.keys())[:1]
+    words = {w for name in [first, *shared, *extra] for w in name.split(".")[:-1] or [name]}
+    roots = [effect for effect in graph.effects if words & _attributes_set(effect.statement)]
+
+    def stays_near(evaluation: Evaluation) -> Match:
+        return Match.EXACT if evaluation.value.kind == "number" else Match.NONE
+
+    stretch = walk_back(roots or graph.effects, stays_near)
+    stretch.suspects = [e for e in stretch.suspects if e.frame in {r.frame for r in roots}] or stretch.suspects
+    return Symptom(stretch, stays_near)
+
+
+def _attributes_set(statement: ast.stmt) -> set[object]:
+    parts = (node for target in getattr(statement, "targets", [statement]) for node in ast.walk(target))
+    return {node.value if isinstance(node, ast.Constant) else getattr(node, "attr", "") for node in parts}

@@ -1,0 +1,85 @@
+"""Running a failing task with changes, to see which of them help."""
+
+import ast
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from grader.blame.syntax import Syntax, end_of
+from grader.judge.compare import first_problem
+from grader.processes.runner import ACCIDENTS, Runner
+from grader.protocol.arrays import Array
+from grader.protocol.jobs import Edit, EditsJob, ScoreJob
+from grader.protocol.outcomes import Outcome, Run
+
+BATCH = 12
+TIME_LIMIT = 0.25  # seconds for a trial: an edit easily makes a loop endless
+
+
+@dataclass
+class Change:
+    node: ast.expr | ast.stmt
+    text: str  # in its place
+    line: int = 0  # where the text differs, if that is not the node's first line
+    given: dict[int, Array] = field(default_factory=dict)
+
+
+@dataclass
+class Trials:
+    runner: Runner
+    job: ScoreJob
+    syntax: Syntax
+    expected: Run  # the task's tests
+    test: str
+    last: int  # the observation that is wrong, or that was never reached
+    left: int  # how many more may be tried. It is a count, so that the verdict repeats
+    _spoilt: set[ast.AST] = field(default_factory=set)  # a change here ended its worker
+
+    def first_to_help(self, changes: list[Change], whole_task: bool = False) -> Change | None:
+        """One that puts the wrong observation right or, with `whole_task`, all of the tests."""
+        for start in range(0, len(changes), BATCH):
+            batch = [c for c in changes[start : start + BATCH] if c.node not in self._spoilt]
+            if not (batch := batch[: max(self.left, 0)]):
+                continue
+            self.left -= len(batch)
+            for change in self._helping(batch):
+                if not whole_task or self._passes(change):
+                    return change
+        return None
+
+    def _helping(self, batch: list[Change]) -> list[Change]:
+        tests = replace(self.job.tests, time_limit=TIME_LIMIT)
+        only = [f"{number}/{self.test}" for number in range(len(batch))]
+        job = EditsJob(self.job.program, tests, only, list(map(self._edit, batch)), self.last)
+        wanted = Outcome(test="", observations=self.expected[self.test].observations[: self.last + 1])
+        helping = []
+        for change, run in zip(batch, self.runner.run_variants(job), strict=True):
+            if (failure := run[self.test].failure) and failure.kind in ACCIDENTS:
+                self._spoilt.add(change.node)
+                self.left -= 5 * BATCH
+            elif not first_problem(wanted, run[self.test]):
+                helping.append(change)
+        return helping
+
+    def _passes(self, change: Change) -> bool:
+        """From a fresh load, with the bans in force."""
+        self.left -= len(self.expected)
+        edit, whole = self._edit(change), False
+        for tests in [self.test], [test for test in self.expected if test != self.test]:
+            job = EditsJob(self.job.program, self.job.tests, [f"0/{t}" for t in tests], [edit])
+            [run] = self.runner.run_variants(job) if tests else [{}]
+            if not (whole := not any(first_problem(self.expected[t], run[t]) for t in run)):
+                break
+        return whole
+
+    def _edit(self, change: Change) -> Edit:
+        syntax, node = self.syntax, change.node
+        function = syntax.function(node)
+        assert function
+        first = min(part.lineno for part in [function, *function.decorator_list])
+        before = syntax.between((first, 0), (node.lineno, node.col_offset))
+        text = f"({change.text})" if isinstance(node, ast.expr) else change.text
+        code = before + text + syntax.between(end_of(node), end_of(function))
+        owner = syntax.parents[function]
+        head = f"class {owner.name}:" if isinstance(owner, ast.ClassDef) else "if True:"
+        return Edit(head * bool(function.col_offset) + "\n" * (first - 1) + code, change.given)

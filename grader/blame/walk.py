@@ -1,0 +1,72 @@
+"""Walking back from what is wrong, as far as values that are right."""
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from grader.blame.graph import Evaluation
+from grader.blame.rightness import Match
+
+Matcher = Callable[[Evaluation], Match]
+DESCRIPTIONS = "shape", "size", "dim", "ndim", "dtype", "device"
+
+
+@dataclass
+class Stretch:
+    suspects: list[Evaluation] = field(default_factory=list)  # in the order in which they ran
+    calls: list[Evaluation] = field(default_factory=list)  # these only lead to suspects
+    # The right values at which the walk stopped, each with the suspect that used it.
+    edge: list[tuple[Evaluation, Evaluation]] = field(default_factory=list)
+
+
+def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
+    stretch, waiting = Stretch(), list(roots)
+    seen = set(waiting)
+    while waiting:
+        current = waiting.pop()
+        leads_on = any(not e.is_cleared and match(e) < Match.TURNED for e in current.returned)
+        if not current.is_cleared:
+            (stretch.calls if leads_on else stretch.suspects).append(current)
+        sources = [*current.returned, *([] if leads_on else data_of(current))]
+        if match(current) == Match.NUMBERS:  # so the arithmetic that led here is right
+            sources = [e for e in sources if e.value.kind != "tensor" or match(e) or is_read(current)]
+        for source in [*sources, *current.conditions]:
+            if match(source) >= Match.TURNED:
+                stretch.edge.append((source, current))
+            elif source not in seen:
+                seen.add(source)
+                waiting.append(source)
+    stretch.suspects.sort(key=lambda evaluation: evaluation.index)
+    return stretch
+
+
+def data_of(evaluation: Evaluation) -> list[Evaluation]:
+    """Its inputs, with `x` in place of a method `x.sum`. A size does not depend on values."""
+    found = []
+    for source in evaluation.inputs:
+        is_method = source.value.kind == "code" and isinstance(source.node, ast.Attribute)
+        found += source.inputs if is_method else [source]
+    if getattr(getattr(evaluation.node, "func", evaluation.node), "attr", "") in DESCRIPTIONS:
+        return [source for source in found if source.value.kind != "tensor"]
+    return found
+
+
+def is_read(evaluation: Evaluation) -> bool:
+    return isinstance(evaluation.node, ast.Name | ast.Attribute)
+
+
+def origins(stretch: Stretch, is_bad: Callable[[Evaluation], bool]) -> list[Evaluation]:
+    """The suspects that bring in something bad, and do not merely pass it on."""
+    bad = (e for e in stretch.suspects if is_bad(e) and not (is_read(e) and e.inputs))
+    return [e for e in bad if not any(map(is_bad, [*data_of(e), *e.returned]))]
+
+
+def makers(value: Evaluation) -> list[Evaluation]:
+    """Where the variables that went into a value were last set."""
+    found, waiting = [], [value]
+    for current in waiting:
+        sources = data_of(current)
+        found += [e for e in sources if e.statement is not current.statement]
+        is_call = isinstance(current.node, ast.Call)
+        waiting += [e for e in sources if e.statement is current.statement and not is_call]
+    return [evaluation for evaluation in found if not evaluation.is_cleared]
