@@ -68,6 +68,39 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
         return self.detail == str(True)
 
 
+Sort = Literal[
+    "tensor",
+    "array",  # NumPy's
+    "number",
+    "none",
+    "list",
+    "layer",
+    "layers",  # an nn.ModuleList
+    "layer_class",
+    "numpy",  # a function of NumPy's
+    "math",  # or of the math module's
+    "python",  # or a built-in one
+    "function",  # any other, or a method
+    "other",
+]
+
+
+class Value(Struct):
+    """What a name stood for."""
+
+    sort: Sort
+    type: Text = ""
+    shape: Shape | None = None
+
+
+class Site(Struct):
+    """An expression that was being worked out when an error arose."""
+
+    span: tuple[Count, Count, Count, Count]  # the line and column of its start, and of its end
+    values: dict[Text, Value]  # by names such as `x` or `self.w_q.weight`
+    in_forward: bool = False
+
+
 class Failure(Struct, kw_only=True, omit_defaults=True):
     """Why a test did not run to its end."""
 
@@ -96,7 +129,10 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     top_line: Count = 0  # the outermost line of that kata
     function: Text = ""
     shapes: dict[Text, Shape] = {}
+    site: Site | None = None  # in `outer_line`
+    caller_site: Site | None = None  # in `caller_line`
     found: list[Text] = []  # the names that exist, when one was missing
+    tensors_have_it: bool = False  # the attribute that was missing
     loading: bool = False
     status: Annotated[int, Meta(ge=-255, le=2**32)] = 0  # with which its process ended
     # An error that another machine may not give: a package, file or GPU is absent, or the

@@ -22,7 +22,9 @@ from grader.worker.signals import (
     UsedBuiltIn,
     UsedLibrary,
 )
+from grader.worker.sites import site_of
 
+MAX_TEXT = 2000  # far more than is shown, so that this cut is never seen
 NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA|not linked with support")
 NO_ROOM = re.compile(r"can't allocate memory|not enough memory|can't start new thread")
 WRONG_CALL = re.compile(r"([\w.]+)\(\) (?:got|takes|missing) ")
@@ -30,7 +32,7 @@ WRONG_CALL = re.compile(r"([\w.]+)\(\) (?:got|takes|missing) ")
 
 def describe(error: BaseException, program: Program) -> Failure:
     stack = [(f, line or 0) for f, line in traceback.walk_tb(error.__traceback__) if kata_of(f)]
-    text = str(error).encode(errors="replace").decode()[:600]
+    text = str(error).encode(errors="replace").decode()[:MAX_TEXT]
     failure = Failure(kind="error", type=type(error).__name__[:100], text=text)
     if stack:
         frame, failure.line = stack[-1]
@@ -71,9 +73,25 @@ def describe(error: BaseException, program: Program) -> Failure:
             failure.found = _names_in_reach(error, stack[-1][0])
     if failure.kind == "error":
         with contextlib.suppress(Exception):
+            _add_sites(failure, error, program)
+        with contextlib.suppress(Exception):
             failure.machine = _machine(error, failure.loading, program)
             failure.lacking = [name for name in _lacking(error) if name != program.kata]
     return failure
+
+
+def _add_sites(failure: Failure, error: BaseException, program: Program) -> None:
+    entries, entry = {}, error.__traceback__
+    while entry:
+        if kata_of(entry.tb_frame) == program.kata:
+            entries[entry.tb_lineno] = entry
+        entry = entry.tb_next
+    failure.site, failure.caller_site = (
+        site_of(entries[line]) if line in entries else None
+        for line in (failure.outer_line, failure.caller_line)
+    )
+    lacked = re.search(r"has no attribute '(\w+)'", failure.text)
+    failure.tensors_have_it = bool(lacked and hasattr(Tensor, lacked[1]))
 
 
 def _machine(
