@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from grader.present.text import inert
+from grader.present.text import beginnings, inert
 
 NARROWEST = 8  # columns in which a clipped text still says something
 KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
@@ -43,8 +43,13 @@ class Terminal:
             line.pad_left(len(indent))
         return lines
 
+    def fit(self, text: str, room: int, indent: str = "", style: str = "") -> list[Text]:
+        """As many whole sentences as fit in `room` lines, which may be none."""
+        tries = (self.wrap(start, indent=indent, style=style) for start in beginnings(text))
+        return next((lines for lines in tries if len(lines) <= room), [])
+
     def clip(self, text: str, used: int = 0) -> str:
-        """The first line of `text`, cut to the columns that are left, if enough are."""
+        """For a title or a print: its first line, cut to the columns left, if enough are."""
         line, room = inert(text).partition("\n")[0], self.console.width - used
         if cell_len(line) <= room:
             return line

@@ -6,6 +6,7 @@ import unicodedata
 from grader.verdicts.places import SUPPLIED, Place
 from grader.verdicts.verdict import Scored
 
+QUOTED = 160  # characters of a line of code
 JOINERS = "\u200c\u200d\u180e"  # invisible, but Persian, Indic and Mongolian names need them
 
 
@@ -45,7 +46,19 @@ def where(place: Place) -> str:
 
 def quote(*places: Place | None) -> list[str]:
     """The learner's own lines, as evidence."""
-    return [f"{where(p)}: {p.text.strip()[:160]}" for p in places[:2] if p and p.text.strip()]
+    lines = [(where(p), p.text.strip()) for p in places[:2] if p and p.text.strip()]
+    return [f"{at}: {text[:QUOTED]}" + " [...]" * (len(text) > QUOTED) for at, text in lines]
+
+
+def beginnings(text: str) -> list[str]:
+    """The text, and then each start of it that ends where a sentence does, longest first."""
+    ends = re.finditer(r"(?<!\.\.)(?<!\bi\.e)(?<!\be\.g)(?<!\s)[.?!](?=\s)", text)
+    return [text, *reversed([text[: end.end()] for end in ends])]
+
+
+def sentences(text: str, limit: int) -> str:
+    """As many whole ones as fit in `limit` characters, which may be none."""
+    return next((start for start in beginnings(text) if len(start) <= limit), "")
 
 
 def borrowing(katas: list[str]) -> str:

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from grader.present.messages import first_cause, message, printed, why_held
 from grader.present.terminal import Lines, Terminal, bar, status
-from grader.present.text import borrowing, line_of, points, standing_in
+from grader.present.text import beginnings, borrowing, line_of, points, standing_in
 from grader.verdicts.findings import Blocked, NotStarted, Recognised
 from grader.verdicts.reports import Check, PracticeReport, SavedFile
 from grader.verdicts.results import Points
@@ -100,12 +100,17 @@ def _tasks(terminal: Terminal, verdict: Verdict, explained: TaskVerdict | None) 
     marks = max(len(points(task)) for task in verdict.tasks)
     statuses = max(len(task.status) for task in verdict.tasks)
     lines = []
+    spare = 3 * len(verdict.tasks) if explained is None else 4  # lines, for notes that need them
     for index, task in enumerate(verdict.tasks):
         before = filter(None, [explained, *verdict.tasks[:index]])
         twin = next((other for other in before if _gist(other) == _gist(task)), None)
-        note = terminal.clip(_note(task, task is explained, twin), statuses + names + marks + 8)
+        whole = _note(task, task is explained, twin).partition("\n")[0]
+        used = statuses + names + marks + 8
+        beside = terminal.fit(whole, 1, " " * used) if used < terminal.console.width else []
+        below = [] if beside else terminal.fit(beginnings(whole)[-1], min(spare, 3), " " * 4)
+        note, spare = beside[0].plain.strip() if beside else "", spare - len(below)
         rest = f"  {task.name:{names}}  {points(task):>{marks}}  {note}".rstrip()
-        lines.append(Text.assemble("  ", status(task.status, statuses), rest))
+        lines += [Text.assemble("  ", status(task.status, statuses), rest), *below]
     return lines
 
 
@@ -142,8 +147,11 @@ def _explanation(terminal: Terminal, verdict: Verdict, task: TaskVerdict, room: 
     [cause, *evidence] = message(task)
     if not (_share_a_reason(verdict) or task.status == "not_started"):
         cause = f"{task.name}: {cause}"
-    lines = terminal.wrap(cause, style="bold") + terminal.wrap(*evidence, indent="  ")
-    return lines if len(lines) <= room else [*lines[: room - 1], "  ..."]
+    lines = terminal.fit(cause, room, style="bold")
+    lines = lines or terminal.wrap(beginnings(cause)[-1], style="bold")
+    for text in evidence:
+        lines += terminal.fit(text, room - len(lines), indent="  ")
+    return lines
 
 
 def _printed(terminal: Terminal, task: TaskVerdict) -> Lines:
