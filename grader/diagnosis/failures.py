@@ -1,11 +1,15 @@
 """Findings about code that does not load, or whose test does not run to its end."""
 
+import ast
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grader.course.source import NotUtf8, Source
+from grader.diagnosis.habits import habit_in
 from grader.diagnosis.meanings import meaning_of, name_in
+from grader.diagnosis.syntax import assigned
 from grader.processes.runner import LOADING
 from grader.protocol.outcomes import Failure
 from grader.verdicts.findings import (
@@ -45,8 +49,13 @@ def of_syntax(error: SyntaxError, place: Place) -> DoesNotParse:
 
 
 def of_failure(
-    failure: Failure, file: KataFile, time_limit: float = 0, flooded: bool = False
+    failure: Failure,
+    file: KataFile,
+    time_limit: float = 0,
+    flooded: bool = False,
+    shapes: Sequence[list[int]] = (),
 ) -> Finding:
+    """`shapes` are those of the reference's results in the same test."""
     place, text = file.place(failure.outer_line), Untrusted(failure.text)
     match failure.kind:
         case "timeout" | "stalled":
@@ -67,11 +76,13 @@ def of_failure(
             return FailedAssertion(text)
     if place and (error := file.source.broken.get(file.source.place(failure.outer_line))):
         return of_syntax(error, place)
-    return _raised(failure, file)
+    return _raised(failure, file, list(shapes))
 
 
 def _missing(failure: Failure, file: KataFile) -> MissingName:
     owner, _, name = failure.text.rpartition(".")
+    if owner and assigned(name, file.source.find(f"{owner}.__init__")):  # but not on self
+        return MissingName(f"{file.kata}.py", Untrusted(owner), Untrusted(name), [], False)
     near = _nearest(name, failure.found)
     found = [Untrusted(other) for other in ([near] if near else sorted(failure.found)[:8])]
     lacker = Untrusted(owner) if owner else None
@@ -84,7 +95,7 @@ def _nearest(name: str, names: list[str]) -> str:
     return by_lower_case[near[0]] if near else ""
 
 
-def _raised(failure: Failure, file: KataFile) -> Raised:
+def _raised(failure: Failure, file: KataFile, shapes: list[list[int]]) -> Raised:
     meaning, name, nearest = meaning_of(failure.text), name_in(failure.text), ""
     if name and not meaning and failure.type in ("AttributeError", "NameError"):
         if failure.type == "NameError" and f"self.{name}" in file.source.text:
@@ -97,6 +108,11 @@ def _raised(failure: Failure, file: KataFile) -> Raised:
     line = file.source.line(failure.outer_line)
     if any(re.search(rf"\b{re.escape(tensor)}\.T\b", line) for tensor in batched):
         meaning = "dot_t"
+    if meaning == "no_super_init" and re.search(r"super\(\)\.__init__\b(?! *\()", file.source.text):
+        meaning = "super"
+    meaning, subject = habit_in(failure, file.source, shapes) or (meaning, "")
+    if _lacks_self(failure, file.source):
+        meaning = "no_self"
 
     is_import = failure.type in ("ModuleNotFoundError", "ImportError")
     is_elsewhere = failure.kata not in ("", file.kata)
@@ -112,4 +128,13 @@ def _raised(failure: Failure, file: KataFile) -> Raised:
         further_in=(Untrusted(failure.kata), failure.line) if is_elsewhere else None,
         shapes=[(Untrusted(tensor), shape) for tensor, shape in failure.shapes.items()],
         caller=file.place(failure.caller_line),
+        subject=subject,
     )
+
+
+def _lacks_self(failure: Failure, source: Source) -> bool:
+    call = re.match(r"(\w+\.\w+)\(\) (?:takes .* given|got multiple values)", failure.text)
+    method = source.find(call[1]) if call else None
+    if not isinstance(method, ast.FunctionDef) or method.decorator_list:
+        return False
+    return "self" not in [parameter.arg for parameter in method.args.args]

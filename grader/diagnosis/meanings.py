@@ -22,7 +22,8 @@ PATTERNS = {
     "t": r"t\(\) expects a tensor with <= 2 dimensions",
     "dtypes": r"expected scalar type|must have the same dtype|"
     r"to have the same dtype|mixed dtype",
-    "max_pair": r"'torch.return_types.\w{1,8}'",
+    "max_pair": r"torch.return_types.(?:max|min)\b",
+    "sorted_pair": r"torch.return_types.(?:sort|topk)\b",
     "axis": r"Dimension out of range",
     "caret": r"bitwise_xor|for \^: '",
     "number_for_tensor": r"must be Tensor, not (?:int|float)",
@@ -35,7 +36,34 @@ PATTERNS = {
     "other_files": r"No module named '(?:exercises|solutions)|from 'exercises'",
     "confined": r"Permission denied|Operation not permitted|Function not implemented",
     "memory": r"can't allocate memory|not enough memory",
+    "condition": r"Boolean value of Tensor with",
+    "numpy_array": r"can't assign a numpy.ndarray",
+    "dot": r"1D tensors expected, but got",
+    "vectors": r"inconsistent tensor size, expected tensor \[",
+    "fixed_axes": r"(?:self|mat2) must be a matrix|batch[12] must be a 3D tensor",
+    "permute": r"does not match the length of the desired ordering|"
+    r"number of dims don't match in permute",
+    "repeat": r"Number of dimensions of repeat dims",
+    "backwards": r"step must be greater than zero",
+    "one_index": r"only integer tensors of a single element can be converted to an index",
+    "index_dtype": r"tensors used as indices must be|'indices' to have one of the following scalar",
+    "mask_arithmetic": r"the `-` operator, (?:with|on) (?:a|two) bool tensor",
+    "mask_dtype": r"only supports boolean masks|is only implemented on integer and Boolean|"
+    r"expected condition to be a boolean tensor",
+    "bitwise": r'"bitwise_(?:and|or)\w*" not implemented for',
+    "list_axes": r"list indices must be integers or slices, not tuple",
+    "whole_shape": r"(?:not|and|of type) '?torch\.Size\b",
+    "super": r"descriptor '__init__' of 'super' object",
+    "no_forward": r'Module \[(?!Module(?:List|Dict)\])\w{1,80}\] is missing the required "forward"',
+    "buffer_name": r"register_buffer\(\) missing 1 required|buffer name should be a string",
+    "buffer_twice": r"attribute '\w{1,80}' already exists",
+    "linear_sizes": r"^Linear.__init__\(\) missing",
+    "not_parameter": r"cannot assign '[\w.]{1,80}' as parameter",
 }
+# What NumPy has and torch lacks, as a method or a function, and as a keyword.
+NUMPY_NAMES = {"astype", "copy", "expand_dims", "array", "power", "identity"}
+NUMPY_KEYWORDS = {"ddof", "k", "shape", "newshape", "axes", "a_min", "a_max", "num"}
+BINDS_NOTHING = {"register_buffer", "register_parameter", "add_module", "append", "extend"}
 UNKNOWN_NAME = re.compile(r"(?:has no attribute|name) '(?P<name>\w{1,80})'")
 ABSENT_MODULE = re.compile(r"No module named '(?P<name>[\w.]{1,80})'")
 

@@ -1,8 +1,8 @@
 """Finding how a value differs from the reference's, when nothing more specific is known."""
 
 import itertools
-import re
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -17,13 +17,12 @@ from grader.verdicts.findings import (
     WrongDevice,
     WrongDtype,
     WrongForm,
-    WrongParameter,
     WrongShape,
     WrongValues,
 )
-from grader.verdicts.places import Place
 
 LOOSE = 1e-3
+FEW = 6  # indices, which a message can list
 
 
 def same(expected: np.ndarray, actual: np.ndarray, tolerance: float = LOOSE) -> bool:
@@ -89,6 +88,9 @@ def _values(wanted: np.ndarray, got: np.ndarray, expected: Observation) -> Wrong
         return WrongValues("factor", label, factor)
     if not got.any():
         return WrongValues("zero", label)
+    is_rounded = any(np.array_equal(cut(wanted), got) for cut in (np.floor, np.trunc))
+    if is_rounded and np.ptp(got) > 0 and wrong.mean() > 0.9:
+        return WrongValues("whole", label)
     with np.errstate(all="ignore"):
         offset = float(np.mean(got - wanted))
     if abs(offset) > 10 * LOOSE and same(wanted, got - offset):
@@ -102,27 +104,12 @@ def _values(wanted: np.ndarray, got: np.ndarray, expected: Observation) -> Wrong
         slices = np.moveaxis(wrong, axis, 0).reshape(size, -1).mean(axis=1)
         places = np.flatnonzero(slices).tolist()
         if len(places) < size and slices[places].min() > 0.5:
-            if len(places) == size - 1 > 1:
-                right = np.flatnonzero(slices == 0).tolist()
-                return WrongValues("right_at", label, 0, example, axis, size, right)
-            return WrongValues("wrong_at", label, 0, example, axis, size, places)
+            right = np.flatnonzero(slices == 0).tolist()
+            # "Only" suits the smaller side, and it must be one that can be named in full.
+            fewer = min(places, right, key=len)
+            if len(fewer) <= FEW or len(set(np.diff(fewer))) == 1:
+                pattern: Literal["wrong_at", "right_at"] = (
+                    "wrong_at" if fewer is places else "right_at"
+                )
+                return WrongValues(pattern, label, 0, example, axis, size, fewer)
     return WrongValues("some", label, int(wrong.sum()), example, size=wrong.size)
-
-
-def wrong_parameter(mismatch: Mismatch, place: Place | None) -> WrongParameter:
-    wanted, got = mismatch.expected.parameters, mismatch.actual.parameters
-    found = partial(WrongParameter, owner=mismatch.expected.label, place=place)
-    extra = Untrusted(min(got.keys() - wanted.keys(), default=""))
-    for name, shape in wanted.items():
-        if name not in got and extra.text:
-            return found("renamed", name=name, other=extra)
-        if name not in got:
-            return found("absent_layer" if re.search(r"\.\d+\.", name) else "absent", name=name)
-        if (own := got[name]) == shape:
-            continue
-        if isinstance(own, str):
-            return found("tied", name=name, other=own if own in wanted else Untrusted(own))
-        if isinstance(shape, str):
-            return found("untied", name=name, other=shape)
-        return found("shape", name=name, shapes=(own, shape))
-    return found("extra", other=extra)

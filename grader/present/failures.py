@@ -1,10 +1,12 @@
 """Words for code that does not run to its end."""
 
+import re
 import signal
 import unicodedata
 
+from grader.present.meanings import IN_TORCH, MEANINGS
 from grader.present.secrets import Show
-from grader.present.text import line_of, quote, some, where
+from grader.present.text import line_of, quote, sentences, some, where
 from grader.verdicts.findings import (
     Blocked,
     CutShort,
@@ -27,44 +29,7 @@ from grader.verdicts.findings import (
 )
 from grader.verdicts.places import SUPPLIED
 
-MEANINGS = {
-    "no_super_init": "Call super().__init__() first in __init__: nn.Module needs it "
-    "before it can hold layers.",
-    "two_devices": "Tensors on two devices meet here. One was made on the CPU, or is "
-    "not a registered parameter or buffer and so did not move.",
-    "view": "view needs memory in order, and a transposed tensor's is not. "
-    "reshape has no such need.",
-    "in_place": "A tensor that backward needs was changed in place (by +=, /=, or a "
-    "method that ends in _). Make a new tensor instead.",
-    "numpy": "NumPy cannot carry gradients. Stay in torch.",
-    "product": "The matrix product does not fit: the last axis on its left must "
-    "equal the second-to-last on its right.",
-    "broadcast": "These shapes do not broadcast. Axes are lined up from the right, "
-    "and must be equal or 1.",
-    "reshape": "The new shape does not hold the same number of values as the old one.",
-    "none": "A value here is None. Is a `return` missing from the function that made it?",
-    "unpack": "The names on the left do not match the number of values, or axes, on the right.",
-    "t": ".t() is for matrices alone, and this tensor has leading axes too.",
-    "dtypes": "Two dtypes meet here. A tensor made inside the function must follow the input's.",
-    "max_pair": "With a `dim`, max and min return (values, indices), not one tensor.",
-    "axis": "That axis does not exist. Negative axes count from the end, however many there are.",
-    "caret": "In Python, ^ is not a power. Write **.",
-    "number_for_tensor": "This function takes a tensor, and got a plain number. For those "
-    "there is the math module.",
-    "float_size": "A size must be a whole number, and / always gives a float. Divide with //.",
-    "tuple": "A value here is a tuple. Does it come from a function that returns "
-    "several values? Unpack it.",
-    "recursion": "The function calls itself without end.",
-    "no_device": "The code names a device that this machine lacks. Take the device from the input.",
-    "other_files": "A kata can import other files in exercises/, and installed packages.",
-    "confined": "Graded code may not use the network, other processes, or files "
-    "outside its own folder.",
-    "memory": "The code asks for more memory than it may have.",
-    "forgot_self": "`{name}` is not defined here. Do you mean `self.{name}`?",
-    "misspelt": "The code asks for `{name}`, but the name that exists is `{nearest}`.",
-    "undefined": "`{name}` is used, but never defined or imported.",
-    "dot_t": "Probably .T: it reverses every axis, and not just the last two.",
-}
+MAX_ERROR, MAX_MESSAGE = 240, 600  # characters of an error's own text, and of a test's
 
 
 def not_run(finding: NotRun) -> list[str]:
@@ -78,8 +43,10 @@ def not_run(finding: NotRun) -> list[str]:
         case NotStarted(task, place):
             return [f"Write {task} in {where(place._replace(file=f'exercises/{place.file}'))}"]
         case DoesNotParse(place, kind, reason, character):
-            reason = _character(character, place.text) if character else reason[:300]
-            return [f"{where(place)} does not load. {kind}: {reason}.", *quote(place)]
+            reason = _character(character, place.text) if character else sentences(reason, 300)
+            why = f"{kind}: {reason}" if reason else kind
+            end = "." * (not why.endswith((".", "?")))
+            return [f"{where(place)} does not load. {why}{end}", *quote(place)]
         case Blocked(kata, earlier):
             return [f"Kata {kata} builds on kata {earlier}: finish that first."]
         case Fault(reason):
@@ -164,17 +131,26 @@ def _missing(missing: MissingName, show: Show) -> str:
 def error(finding: Error, show: Show) -> list[str]:
     match finding:
         case FailedAssertion(text):
-            return [show(text, "") or "An assertion in the test failed."]
+            return [sentences(show(text, ""), MAX_MESSAGE) or "An assertion in the test failed."]
         case Misused(caller, task):
             return [f"Check what {line_of(caller)} gives to {task}, which passes alone."]
         case Raised():
             return _raised(finding, show)
 
 
+def _gist(text: str) -> str:
+    """An error's own words, in whole sentences and without torch's list of overloads."""
+    if "INTERNAL ASSERT FAILED" in text:  # which asks for a bug report, whatever the cause
+        return ""
+    text = re.split(r"\n\n|, but expected one of:", text)[0].replace(", )", ")")
+    return sentences(" ".join(text.split()), MAX_ERROR)
+
+
 def _raised(raised: Raised, show: Show) -> list[str]:
     meaning = MEANINGS.get(raised.meaning, "")
-    lines = [meaning.format(name=show(raised.name), nearest=show(raised.nearest))] * bool(meaning)
-    text = " ".join(show(raised.text, "").split("\n\n")[0].split())[:240]
+    names = {"name": show(raised.name), "nearest": show(raised.nearest), "it": raised.subject}
+    lines = [meaning.format(**names, torch=IN_TORCH.get(raised.subject))] * bool(meaning)
+    text = _gist(show(raised.text, ""))
     if not text and (name := show(raised.name, "")):
         text = f"`{name}` is not there"
     at = where(raised.place) if raised.place else "Calling your code"

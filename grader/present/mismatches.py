@@ -1,5 +1,6 @@
 """Words for code that runs, and gives something wrong."""
 
+from grader.present.meanings import MEANINGS
 from grader.present.secrets import Show
 from grader.present.text import line_of, quote, where
 from grader.verdicts.findings import (
@@ -13,6 +14,7 @@ from grader.verdicts.findings import (
     Recognised,
     ReturnsNone,
     SeenIn,
+    Slip,
     StepName,
     Swapped,
     Trace,
@@ -50,6 +52,26 @@ PARAMETERS = {
     "untied": "In {owner}, `{name}` and `{other}` should be one and the same parameter.",
     "shape": "In {owner}, `{name}` has shape {shapes[0]}, and should have {shapes[1]}.",
     "extra": "{owner} has a parameter `{other}` that the stub does not ask for.",
+    "tied_layers": "In {owner}, `{name}` and `{other}` are one layer under two names, so they "
+    "share their weights. Make each with a call of its own.",
+    "no_bias": "In {owner}, `{name}` has a weight but no bias, and should have both. bias=False "
+    "leaves it out.",
+    "extra_bias": "In {owner}, `{name}` has a bias, and should have none. A layer gets one unless "
+    "its `bias` argument says otherwise.",
+    "class": "In {owner}, `{name}` is a class, and not yet a layer. Calling the class, with "
+    "parentheses and its sizes, makes one.",
+    "tuple": "In {owner}, `{name}` is a tuple, in which torch sees no parameters. A comma, even at "
+    "the end of a line, makes a tuple.",
+    "list": "In {owner}, `{name}` is a plain list, in which torch sees no parameters. Layers "
+    "belong in an nn.ModuleList, or in an nn.Sequential, which also runs them in turn.",
+    "tensor": "In {owner}, `{name}` is a tensor, and should be a layer that holds its own weights.",
+}
+SLIPS = {
+    "dropped_result": "{line} makes a new tensor and throws it away, so `{name}` stays as it was. "
+    "Such an operation does not work in place: its result must be kept.",
+    "not_called": "{line} names `{name}`, but never calls it: that takes parentheses.",
+    "star_for_product": "{line} uses `*`, which multiplies value by value. The shape that is due "
+    "is that of a matrix product, which is `@`.",
 }
 GRADIENTS = {"unwanted": "should not exist", "absent": "never arrives", "wrong": "is wrong"}
 EXAMPLE = "at {at}, expected {wanted:.5g} and got {got:.5g}"
@@ -58,10 +80,11 @@ VALUES = {
     "number": "expected {wanted:.6g} and got {got:.6g}",
     "factor": "every value is {v.amount:.4g} times what it should be",
     "zero": "every value is 0",
+    "whole": "every value is rounded to a whole number, as by // or an integer dtype",
     "offset": "every value is off by {v.amount:+.4g}",
     "misplaced": "the values are right but in the wrong places: check which axes move, and when",
-    "right_at": "only index {indices} of axis {v.axis} (size {v.size}) is right; " + EXAMPLE,
-    "wrong_at": "only index {indices} of axis {v.axis} (size {v.size}) is wrong; " + EXAMPLE,
+    "right_at": "only {indices} of axis {v.axis} (size {v.size}) {verb} right; " + EXAMPLE,
+    "wrong_at": "only {indices} of axis {v.axis} (size {v.size}) {verb} wrong; " + EXAMPLE,
     "some": "{v.amount} of {v.size} values are wrong; " + EXAMPLE,
 }
 
@@ -71,6 +94,8 @@ def cause(finding: Cause, show: Show) -> list[str]:
         case Recognised(_, message, certain, whole):
             rest = " That does not explain every test." * (not whole)
             return ["Probably: " * (not certain) + message + rest]
+        case Slip(kind, place, name):
+            return [SLIPS[kind].format(line=line_of(place).capitalize(), name=name), *quote(place)]
         case CallsFailing(task):
             return [f"Fix {task} first: this calls it."]
         case ReturnsNone(function, place):
@@ -137,7 +162,8 @@ def difference(finding: Difference, show: Show) -> str:
                 FORMS.get(f.kind, "{}").format(show(f.detail))
                 for f in (finding.wanted, finding.got)
             ]
-            return f"For {finding.label}, expected {forms[0]} and got {forms[1]}."
+            text = f"For {finding.label}, expected {forms[0]} and got {forms[1]}."
+            return f"{text} {MEANINGS[finding.meaning]}" if finding.meaning else text
         case WrongDtype(label):
             return f"The dtype of {label} is {show(finding.got)}, and should be {finding.wanted}."
         case WrongDevice(label, wanted_cpu):
@@ -147,8 +173,17 @@ def difference(finding: Difference, show: Show) -> str:
             what = "NaN" if is_nan else "infinity"
             return f"There is {what} in {label}: look for an overflow, 0/0 or inf - inf."
         case WrongValues(pattern, label):
-            indices = ", ".join(map(str, finding.indices[:6])) + ", ..." * (
-                len(finding.indices) > 6
-            )
+            verb = "is" if len(finding.indices) == 1 else "are"
+            parts = {"v": finding, "indices": _indices(finding.indices), "verb": verb}
             example = dict(zip(("at", "wanted", "got"), finding.example, strict=True))
-            return f"In {label}, {VALUES[pattern].format(v=finding, indices=indices, **example)}."
+            return f"In {label}, {VALUES[pattern].format(**parts, **example)}."
+
+
+def _indices(indices: list[int]) -> str:
+    """All of them. More than a few are evenly spaced."""
+    if len(indices) < 2:
+        return "index " + "".join(map(str, indices))
+    first, second, last = indices[0], indices[1], indices[-1]
+    if len(indices) > 3 and indices == list(range(first, last + 1, second - first)):
+        return f"indices {first}" + f", {second} and so on" * (second > first + 1) + f" to {last}"
+    return f"indices {', '.join(map(str, indices[:-1]))} and {last}"

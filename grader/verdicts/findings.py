@@ -119,6 +119,7 @@ class Raised(Struct):
     further_in: tuple[Untrusted, int] | None  # another file, and its line
     shapes: list[tuple[Untrusted, list[int]]]
     caller: Place | None
+    subject: str = ""  # the name in the learner's code that `meaning` is about
 
 
 class Misused(Struct):
@@ -137,6 +138,14 @@ class Recognised(Struct):
     message: str  # from the catalogue
     certain: bool
     whole: bool  # whether it accounts for every failing test
+
+
+class Slip(Struct):
+    """A line that runs, but does not do what it seems to."""
+
+    cause: Literal["dropped_result", "not_called", "star_for_product"]
+    place: Place
+    name: str = ""  # from the learner's code: the variable left unchanged, or the method
 
 
 class CallsFailing(Struct):
@@ -165,7 +174,23 @@ class OverCost(Struct):
 
 class WrongParameter(Struct):
     cause = "parameters"
-    kind: Literal["absent", "absent_layer", "renamed", "tied", "untied", "shape", "extra"]
+    kind: Literal[
+        "absent",
+        "absent_layer",
+        "renamed",
+        "tied",
+        "untied",
+        "shape",
+        "extra",
+        # For these, `name` is a layer's.
+        "tied_layers",
+        "no_bias",
+        "extra_bias",
+        "class",
+        "tuple",
+        "list",
+        "tensor",
+    ]
     owner: str
     place: Place | None
     name: str = ""
@@ -227,6 +252,7 @@ class WrongForm(Struct):
     label: str
     got: Form
     wanted: Form
+    meaning: str = ""  # as for an error
 
 
 class WrongDtype(Struct):
@@ -251,7 +277,16 @@ class NotFinite(Struct):
 class WrongValues(Struct):
     cause = "values"
     pattern: Literal[
-        "count", "number", "factor", "zero", "offset", "misplaced", "right_at", "wrong_at", "some"
+        "count",
+        "number",
+        "factor",
+        "zero",
+        "whole",
+        "offset",
+        "misplaced",
+        "right_at",
+        "wrong_at",
+        "some",
     ]
     label: str
     amount: float = 0  # the factor, the offset, or how many are wrong
@@ -270,7 +305,7 @@ class SeenIn(Struct):
 NotRun = NoFile | UploadProblem | NotStarted | DoesNotParse | Blocked | Fault
 CutShort = OutOfTime | Ended | WaitsForKeys | NotOwnWork | Unwritten | MissingName
 Error = FailedAssertion | Raised | Misused
-Cause = Recognised | CallsFailing | ReturnsNone | FalseFact | OverCost | WrongParameter
+Cause = Recognised | Slip | CallsFailing | ReturnsNone | FalseFact | OverCost | WrongParameter
 Trace = ChangesInput | WrongGradient | WrongStep | SeenIn
 Difference = Swapped | WrongShape | WrongForm | WrongDtype | WrongDevice | NotFinite | WrongValues
 Finding = NotRun | CutShort | Error | Cause | Trace | Difference

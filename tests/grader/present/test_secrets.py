@@ -51,7 +51,7 @@ def test_borrowed_layer_is_not_reported_as_missing(grader):
     verdict = grader.grade(kata("06"), {kata("06").name: source.encode()})
     found = finding(verdict, WrongParameter)
     assert verdict.task("TransformerBlock").known_words is not None
-    assert (found.kind, found.name, found.other) == ("tied", "norm2.bias", "norm1.bias")
+    assert (found.kind, found.name, found.other) == ("tied_layers", "norm2", "norm1")
 
 
 def test_only_names_that_the_student_knows_are_shown():

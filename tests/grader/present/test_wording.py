@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 from grader.diagnosis.meanings import PATTERNS
-from grader.present import failures, notices
+from grader.present import meanings, notices
 from grader.present.messages import DOUBTS, lines_of
 from grader.present.notices import sentence
 from grader.present.secrets import Show
@@ -69,6 +69,10 @@ EXAMPLES = [
     ),
     (f.Misused(LINE, "g"), "Check what line 7 gives to g, which passes alone."),
     (f.Recognised("m", "Oops.", False, False), "Probably: Oops. That does not explain every test."),
+    (
+        f.Slip("not_called", LINE, "m.eval"),
+        "Line 7 names `m.eval`, but never calls it: that takes parentheses." + QUOTE,
+    ),
     (f.CallsFailing("g"), "Fix g first: this calls it."),
     (f.ReturnsNone("g", LINE), "g (ex02.py:7) returns None. Add a `return`."),
     (f.FalseFact("It must hold."), "It must hold."),
@@ -111,7 +115,8 @@ EXAMPLES = [
     (f.NotFinite("it", True), "There is NaN in it: look for an overflow, 0/0 or inf - inf."),
     (
         f.WrongValues("wrong_at", "it", 0, ([0, 1], 1.5, 2), 1, 4, [1, 2]),
-        "In it, only index 1, 2 of axis 1 (size 4) is wrong; at [0, 1], expected 1.5 and got 2.",
+        "In it, only indices 1 and 2 of axis 1 (size 4) are wrong; at [0, 1], expected 1.5 and "
+        "got 2.",
     ),
 ]
 
@@ -128,7 +133,7 @@ def test_every_kind_of_finding_has_an_example():
 
 
 def test_every_meaning_doubt_and_notice_has_its_words():
-    assert PATTERNS.keys() <= failures.MEANINGS.keys()
+    assert PATTERNS.keys() <= meanings.MEANINGS.keys()
     assert set(typing.get_args(typing.get_type_hints(f.Doubt)["kind"])) == DOUBTS.keys()
     code = "".join(path.read_text() for path in ROOT.glob("grader/**/*.py"))
     used = set(re.findall(r'(?:Notice|listing)\(\s*"(\w+)"', code))
