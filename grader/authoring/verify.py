@@ -148,4 +148,4 @@ def flaws_of_messages(grader: Grader, kata: Kata) -> Iterator[Notice]:
 
 
 def _grade(grader: Grader, kata: Kata, source: str) -> Verdict:
-    return grader.grade(kata, {kata.name: source.encode()})
+    return grader.grade(kata, {kata.name: source.encode()}, blame=False)

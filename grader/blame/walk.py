@@ -66,7 +66,8 @@ def makers(value: Evaluation) -> list[Evaluation]:
     found, waiting = [], [value]
     for current in waiting:
         sources = data_of(current)
-        found += [e for e in sources if e.statement is not current.statement]
-        is_call = isinstance(current.node, ast.Call)
-        waiting += [e for e in sources if e.statement is current.statement and not is_call]
+        if is_read(current):
+            found += [e for e in sources if e.node not in ast.iter_child_nodes(current.node)]
+        elif not isinstance(current.node, ast.Call):
+            waiting += [e for e in sources if e.index < current.index]
     return [evaluation for evaluation in found if not evaluation.is_cleared]

@@ -16,7 +16,8 @@ from grader.judge.attempts import Attempt
 from grader.judge.compare import Mismatch, Problem
 from grader.judge.keys import AnswerKey
 from grader.processes.runner import ACCIDENTS
-from grader.protocol.outcomes import Array, Failure, TracedTensor
+from grader.protocol.arrays import Array
+from grader.protocol.outcomes import Failure, TracedTensor
 from grader.verdicts.findings import (
     CallsFailing,
     ChangesInput,
@@ -93,9 +94,9 @@ class FailingTask:
             def both() -> tuple[list[TracedTensor], list[Array]]:
                 steps = during_call(self.key.steps[test].steps, problem.index)
                 arrays = [*(step.array for step in steps), problem.expected.array]
-                return self._made, [array for array in arrays if array]
+                return self.made, [array for array in arrays if array]
 
-            was_traced = "_made" in vars(self)  # a slip is not worth a run of its own
+            was_traced = "made" in vars(self)  # a slip is not worth a run of its own
             path = problem.expected.function if function else self.key.expected[test].task
             tensors = both if was_traced else None
             idle = dropped.before_mismatch(problem, path, source, self.passing, tensors)
@@ -105,7 +106,7 @@ class FailingTask:
         return Slip("not_called" if idle.change == "call" else "dropped_result", place, idle.name)
 
     @cached_property
-    def _made(self) -> list[TracedTensor]:
+    def made(self) -> list[TracedTensor]:
         """The learner's tensors, during the call that led to the first problem."""
         test, problem = self.first_problem
         assert isinstance(problem, Mismatch)
@@ -134,7 +135,7 @@ class FailingTask:
         place = self.file.place(definition.lineno if definition else 0)
 
         def made() -> list[TracedTensor]:
-            return self._made if trace else []
+            return self.made if trace else []
 
         def places(tensors: Iterable[TracedTensor]) -> list[Place]:
             return list(dict.fromkeys(self.file.always_place(tensor.line) for tensor in tensors))

@@ -63,7 +63,7 @@ def prepare_demo(
 
     with Practice(course.root) as practice:
         grader, submission = practice.grader(), course.exercises()
-        verdict = grader.grade(kata, submission)
+        verdict = grader.grade(kata, submission, blame=False)
         causes = (task.findings[0] for task in verdict.unfinished)
         is_unfit = any(isinstance(cause, NotRun | Unwritten) for cause in causes)
         if is_unfit or verdict.status not in ("passed", "failed"):

@@ -4,7 +4,7 @@ import sys
 
 from grader.present import failures, mismatches
 from grader.present.secrets import Show
-from grader.present.text import line_of, some
+from grader.present.text import line_of, sentences, some
 from grader.verdicts.findings import Cause, CutShort, Error, Finding, NotRun, Trace
 from grader.verdicts.verdict import TaskVerdict, Verdict
 
@@ -55,7 +55,7 @@ def why_held(verdict: Verdict) -> str:
         if doubt := task.doubt:
             show = Show(task.known_words)
             names = some([show(name, "") for name in doubt.names])
-            detail = show(doubt.error, "").partition("\n")[0][:200] or names
+            detail = sentences(show(doubt.error, "").partition("\n")[0], 200) or names
             return DOUBTS[doubt.kind].format(
                 names=names,
                 detail=f" ({detail})" * bool(detail),

@@ -42,7 +42,7 @@ def in_full(terminal: Terminal, report: PracticeReport) -> Lines:
 def in_brief(terminal: Terminal, verdict: Verdict) -> Lines:
     """A line for each task, or one in all if they share their reason."""
     if _share_a_reason(verdict):
-        lines = terminal.wrap(first_cause(verdict), indent="  ")[:3]
+        lines = terminal.fit(first_cause(verdict), 3, indent="  ")
     else:
         lines = _tasks(terminal, verdict, None)
     doubt = f"This score is in doubt. {why_held(verdict)}" * bool(verdict.doubt)
