@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from grader.blame.syntax import JUMPS, Branching, Syntax, key_of, operands
+from msgspec.structs import replace
+from grader.course.kata import Kata
+from grader.course.source import parse
+from grader.judge.attempts import Attempt
+from grader.processes.runner import Runner
+from grader.protocol.jobs import FlowJob
 from grader.protocol.flow import Flow, Value
 
 UNSEEN = Value("other")
@@ -19,6 +25,7 @@ class Evaluation:
     frame: int
     index: int
     is_cleared: bool  # whether its code cannot be at fault
+    raised_at: int = 0  # the line, if it is a statement that raised an error
     items: list[Value] = field(default_factory=list)  # if it is a tuple of tensors
     inputs: list["Evaluation"] = field(default_factory=list)  # its operands, or the stores read
     conditions: list["Evaluation"] = field(default_factory=list)  # these decided that it ran so
@@ -29,6 +36,7 @@ class Evaluation:
 class Frame:
     caller: int
     function: ast.AST | None = None
+    parameters: list[str] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)
     before: int = 0  # how many its caller had when it began
     latest: dict[ast.AST, Evaluation] = field(default_factory=dict)
@@ -63,7 +71,7 @@ class Graph:
     def _new(self, node: ast.AST, at: int, frame: int, value: Value = UNSEEN) -> Evaluation:
         statement, index = self.syntax.statement(node), len(self.evaluations)
         items = [self.flow.values[item] for item in value.items]
-        return Evaluation(node, statement, value, at, frame, index, node in self._cleared, items)
+        return Evaluation(node, statement, value, at, frame, index, node in self._cleared, 0, items)
 
     def unfinished(self, frame: int, line: int) -> Evaluation | None:
         """For the statement that raised, with the operands that it had got by then."""
@@ -76,6 +84,7 @@ class Graph:
                 break
             done.append(evaluation)
         found = self._new(statement, self.at, frame)
+        found.raised_at = line
         found.inputs = [e for e in done if not any(e in other.inputs for other in done)]
         found.conditions = self._conditions(statement, self.frames[frame])
         if isinstance(statement, ast.AugAssign):
@@ -86,6 +95,7 @@ class Graph:
         frame, node = self.frames[new.frame], new.node
         if isinstance(node, ast.FunctionDef):
             frame.function, frame.before = node, len(self.frames[frame.caller].evaluations)
+            frame.parameters = [n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg)]
             return
         since = frame.latest[node].index if node in frame.latest else -1
         parts = (frame.latest.get(part) for part in operands(node))
@@ -189,7 +199,7 @@ class Graph:
         frame = self.frames[reader.frame]
         if key in frame.stores:
             return list(frame.stores[key])
-        if _takes(frame.function, key):
+        if key in frame.parameters:
             return self._argument(frame, reader) if key != "self" else []
         enclosing = [*self.syntax.around(frame.function)][1:] if frame.function else []
         outer = next((f for f in reversed(self.frames) if f.function in enclosing), None)
@@ -202,13 +212,24 @@ class Graph:
         return [next(same, earlier[-1])] if earlier else []
 
 
+def follow(
+    runner: Runner, kata: Kata, attempt: Attempt, test: str, last: int, passing: list[str], room: int = 0
+) -> Graph:
+    """Run a test up to observation `last`. The stub's own functions are cleared, and `passing`."""
+    job, syntax = attempt.job, Syntax(attempt.code.source)
+    program = replace(job.program, may_use_libraries=False)
+    flow = runner.run(FlowJob(program, job.tests, [test], [kata.name], last, room))[test].flow
+    stub, cleared = parse(kata.stub.encode()), set[ast.AST]()
+    for node in syntax.source.nodes:
+        if isinstance(node, ast.FunctionDef) and syntax.function(node) is node:
+            supplied = stub.find(path := syntax.path(node))
+            if path.partition(".")[0] in passing or (supplied and ast.dump(supplied) == ast.dump(node)):
+                cleared.update(ast.walk(node))
+    return Graph(syntax, flow or Flow(callers=[0]), cleared)
+
+
 def _head(statement: Branching) -> ast.expr:
     return statement.iter if isinstance(statement, ast.For) else statement.test
-
-
-def _takes(function: ast.AST | None, name: str) -> bool:
-    parameters = ast.walk(function.args) if isinstance(function, ast.FunctionDef) else ()
-    return any(isinstance(node, ast.arg) and node.arg == name for node in parameters)
 
 
 def _changed_by(call: ast.Call) -> Iterator[str]:

@@ -26,17 +26,25 @@ class RightValues:
     def __init__(self, known: list[RightValue]) -> None:
         self.known = known
         self._alike: dict[object, list[Value]] = collections.defaultdict(list)
+        self._named: dict[object, list[Value]] = collections.defaultdict(list)
         self._sizes: dict[int, set[float]] = collections.defaultdict(set)
         self._forms = {_form(right.value) for right in known}
         self._matches: dict[tuple[int, int], Match] = {}
         for right in known:
             self._alike[right.at, _size(right.value)].append(right.value)
+            self._named[right.at, _size(right.value)] += [right.value] * right.is_named
             self._sizes[right.at].update(right.value.shape)
 
     def match(self, evaluation: Evaluation) -> Match:
         """Against what right code makes in the same call of the test."""
         values = evaluation.items or [evaluation.value]
         return min(self._match(value, evaluation.at) for value in values)
+
+    def is_named(self, evaluation: Evaluation) -> bool:
+        """Whether right code keeps such a value in a variable, and does not just pass through it."""
+        value = evaluation.value
+        named = self._named[evaluation.at, _size(value)]
+        return any(_match(value, right) >= Match.TURNED for right in named)
 
     def has_form(self, value: Value) -> bool:
         """Whether some right tensor has this shape, dtype and device."""
@@ -45,14 +53,16 @@ class RightValues:
     def tracks_otherwise(self, evaluation: Evaluation) -> bool:
         """Whether right code has these numbers, but never with autograd as it is here."""
         value = evaluation.value
-        twins = [r for r in self._alike[evaluation.at, _size(value)] if has_numbers_of(value, r)]
+        twins = [r for r in self._alike[evaluation.at, _size(value)] if r.dtype and has_numbers_of(value, r)]
         return bool(twins) and all(twin.tracked != value.tracked for twin in twins)
 
     def _match(self, value: Value, at: int) -> Match:
         if (key := (id(value), at)) not in self._matches:
             is_size = value.dtype == "int" and self._sizes[at].issuperset(value.sums)
             matches = (_match(value, right) for right in self._alike[at, _size(value)])
-            self._matches[key] = Match.EXACT if is_size else max(matches, default=Match.NONE)
+            found = Match.EXACT if is_size else max(matches, default=Match.NONE)
+            is_chance = value.kind == "number" and value.sums in ([0], [1])
+            self._matches[key] = Match.NONE if is_chance else found
         return self._matches[key]
 
 
@@ -99,7 +109,7 @@ def _match(value: Value, right: Value) -> Match:
     if not has_numbers_of(value, right):
         return Match.NONE
     is_coarser = "float16" in value.dtype and value.dtype != right.dtype
-    if is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked):
+    if right.dtype and (is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked)):
         return Match.NUMBERS
     if is_same(value, right):
         return Match.EXACT if value.dtype == right.dtype else Match.TURNED

@@ -5,28 +5,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from grader.blame import transplant
-from grader.blame.graph import Evaluation, Graph
-from grader.blame.repairs import Repairs
+from grader.blame.graph import Evaluation, Graph, follow
+from grader.blame.ranking import FEW, Suspects, lines_in, rank, with_all_between
+from grader.blame.repairs import find_repairs
 from grader.blame.rightness import Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
-from grader.blame.syntax import Syntax, is_plain, lines_of
-from grader.blame.trials import Change, Trials
-from grader.blame.walk import Stretch, makers, walk_back
-from grader.course.source import parse
+from grader.blame.trials import Trials
+from grader.blame.walk import Stretch, is_read, makers, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch
 from grader.processes.runner import Runner
-from grader.protocol.flow import Flow
-from grader.protocol.jobs import FlowJob
 from grader.verdicts.blame import Basis, Blame
 
-FEW = 3  # lines
 EFFORT = 60_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
+FEWEST_TRIALS = 60
 
 
 @dataclass
@@ -41,46 +36,26 @@ class Search:
         return Blame(basis, places) if places else None
 
     def _lines(self) -> tuple[Basis, set[int]]:
-        if not self.graph.evaluations and not self.graph.flow.raised:
-            return "flow", set()
-        likely, possible = self._ranked()
-        if repaired := self._repaired(likely, possible):
-            lines = self._lines_of(likely)
-            if repaired & lines or len(lines | repaired) > FEW:
-                return "repair", repaired
-            return "flow", lines | repaired
-        lines = self._lines_of(likely)
-        is_long = len(lines) > FEW
-        for evaluation in possible:
-            more = lines | self._lines_of([evaluation])
-            lines = more if is_long or len(more) <= FEW or not lines else lines
-        return "flow", lines
-
-    def _ranked(self) -> tuple[list[Evaluation], list[Evaluation]]:
-        """The likely suspects, and then, likeliest first, those that could still be at fault."""
-        stretch, match = self.stretch, self.symptom.match
-        likely = [e for e in stretch.suspects if not is_plain(e.statement) or e.node is e.statement]
-        plain = [e for e in stretch.suspects if e not in likely]
-        edge = sorted(stretch.edge, key=lambda pair: pair[1].index)
-        unfinished = [e for used, _ in edge if used.value.kind == "tensor" for e in makers(used)]
-        aliases = [e for e in unfinished if is_plain(e.statement) and isinstance(e.statement, ast.Assign)]
-        if self.transplant:
-            users = [user for used, user in self.symptom.mendable.edge if any(used is e or e in makers(used) for e in self.transplant.evaluations)]
-            likely += [*self.transplant.evaluations, *users[:1]]
-            unfinished = aliases if not users else unfinished
-        numbers = walk_back(stretch.suspects, lambda e: match(e) if e.value.kind in ("tensor", "layer") else Match.NONE)
-        computed = [e for e in reversed(numbers.suspects) if not is_plain(e.statement)]
-        stored = [e for e in plain if isinstance(e.statement, ast.Assign)]
-        possible = [*stored, *aliases, *self._idle(), *unfinished, *plain, *computed]
-        return likely, possible or stretch.calls
-
-    def _idle(self) -> list[Evaluation]:
-        """Statements that stand alone, and do nothing."""
-        alone = (e for e in self.graph.evaluations if isinstance(e.statement, ast.Expr) and e.node is e.statement.value)
-        return [e for e in alone if not e.is_cleared and (not isinstance(e.node, ast.Call) or (e.value.kind == "other" and not e.node.args))]
+        problem = self.task.first_problem[1]
+        if isinstance(problem, Mismatch) and problem.expected.role == "unchanged":
+            if lines := {made.line for made in self.task.made if made.changes_input}:
+                return "stated", lines
+        self.suspects = suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
+        named = suspects.lines()
+        mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
+        self.why = mended
+        if not mended:
+            return "flow", named if len(named) <= FEW else with_all_between(named, self.graph)
+        if is_proof:
+            return "repair", mended
+        for evaluation in [*suspects.likely, *suspects.possible]:
+            more = mended | (lines_in([evaluation]) & named)
+            mended = more if len(more) <= FEW else mended
+        return "flow", mended
 
     @cached_property
     def last(self) -> int:
+        """The observation that is wrong, or that was never reached."""
         test, problem = self.task.first_problem
         is_seen = isinstance(problem, Mismatch)
         return problem.index if is_seen else len(self.task.attempt.run[test].observations)
@@ -91,26 +66,16 @@ class Search:
 
     @cached_property
     def graph(self) -> Graph:
-        _ = self.right  # first, since it needs a worker of its own
-        (test, _), job = self.task.first_problem, self._job
-        outcome = self.runner.run(FlowJob(job.program, job.tests, [test], [job.program.kata], self.last))[test]
-        return Graph(self.syntax, outcome.flow or Flow(), self._cleared)
-
-    @cached_property
-    def syntax(self) -> Syntax:
-        return Syntax(self.task.file.source)
-
-    @cached_property
-    def _job(self):
-        job = self.task.attempt.job
-        return replace(job, program=replace(job.program, may_use_libraries=False))
+        _ = self.right  # first, since that may need a worker of its own
+        test, attempt = self.task.first_problem[0], self.task.attempt
+        return follow(self.runner, self.kata, attempt, test, self.last, self.task.passing)
 
     @cached_property
     def trials(self) -> Trials:
         test, expected = self.task.first_problem[0], self.task.key.expected
         own = {name: expected[name] for name in self.task.attempt.problems}
-        cost = OVERHEAD + len(self.graph.evaluations) + 10 * self.last
-        return Trials(self.runner, self._job, self.graph.syntax, own, test, self.last, max(EFFORT // cost, 60))
+        count = max(EFFORT // (OVERHEAD + len(self.graph.evaluations) + 10 * self.last), FEWEST_TRIALS)
+        return Trials(self.runner, self.task.attempt.job, self.graph.syntax, own, test, self.last, count)
 
     @cached_property
     def symptom(self) -> Symptom:
@@ -118,56 +83,17 @@ class Search:
 
     @cached_property
     def transplant(self) -> transplant.Transplant | None:
-        problem = self.task.first_problem[1]
-        any_shape = problem.kind in ("shape", "error")
+        any_shape = self.task.first_problem[1].kind in ("shape", "error")
         return transplant.earliest(self.symptom.mendable, self.graph, self.right, self.trials, any_shape)
 
     @cached_property
     def stretch(self) -> Stretch:
         if not self.transplant:
             return self.symptom.stretch
-        match, found = self.symptom.match, self.transplant.evaluations
-        return walk_back([e for e in found if match(e) < Match.TURNED] or found, match)
-
-    @cached_property
-    def _cleared(self) -> set[ast.AST]:
-        """The stub's own functions, and tasks that pass."""
-        syntax, found = self.syntax, set()
-        for node in syntax.source.nodes:
-            if isinstance(node, ast.FunctionDef) and syntax.function(node) is node:
-                path = syntax.path(node)
-                supplied = parse(self.kata.stub.encode()).find(path)
-                is_supplied = supplied and ast.dump(supplied) == ast.dump(node)
-                if is_supplied or path.partition(".")[0] in self.task.passing:
-                    found.update(ast.walk(node))
-        return found
-
-    def _repaired(self, likely: list[Evaluation], possible: list[Evaluation]) -> set[int]:
-        repairs, graph = Repairs(self.graph), self.graph
-
-        def statements(evaluations: Iterable[Evaluation]) -> dict[ast.stmt, Evaluation]:
-            return {e.statement: e for e in evaluations if graph.syntax.function(e.node) and not e.is_cleared}
-
-        near = statements([*likely, *possible][:: 1])
-        inside = statements(likely)
-        near = dict([*inside.items(), *[p for p in near.items() if p[0] not in inside][:FEW]])
-        beyond = walk_back(self.stretch.suspects, lambda _: Match.NONE)
-        others = statements([*self.stretch.calls, *reversed(beyond.suspects), *beyond.calls, *reversed(graph.evaluations)])
-        outside = {s: e for s, e in others.items() if s not in near}
-        for group, make in (near, repairs.likely), (outside, repairs.likely), (near, repairs.further):
-            found: set[int] = set()
-            for statement, where in group.items():
-                if len(found) < FEW and (change := self.trials.first_to_help(make(statement, where), True)):
-                    found.add(change.line or change.node.lineno)
-                    self.why = getattr(self, "why", []) + [(change.node.lineno, change.text)]
-            if found:
-                return found
-        return set()
-
-    def _lines_of(self, evaluations: Iterable[Evaluation]) -> set[int]:
-        raised = dict(self.graph.flow.raised)
-        return {
-            line
-            for e in evaluations
-            for line in ({raised[e.frame]} if e.index == len(self.graph.evaluations) and e.node is e.statement and e.frame in raised else lines_of(e.node))
-        }
+        match, first = self.symptom.match, self.transplant.evaluation
+        if match(first) < Match.TURNED:
+            return walk_back([first], match)
+        # It is right as far as it goes, so a step is missing between here and where it is used.
+        edge = sorted(self.symptom.mendable.edge, key=lambda pair: pair[1].index)
+        edge = [pair for pair in edge if any(e.node is first.node for e in makers(*pair))][:1]
+        return Stretch([edge[0][1]], edge=edge) if edge else walk_back([first], match)

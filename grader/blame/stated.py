@@ -7,10 +7,9 @@ from grader.verdicts.findings import Finding
 
 def stated(cause: Finding) -> Blame | None:
     match cause:
-        case findings.ChangesInput(places=[_, *_] as places):
-            return Blame("stated", places)
         case (
             findings.DoesNotParse(place=place)
+            | findings.Slip(place=place)
             | findings.Ended(place=place)
             | findings.WaitsForKeys(place=place)
             | findings.NotOwnWork(place=place)

@@ -85,7 +85,7 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
     # Right code may work in another type too, and turn back at the end.
     unusual = [e for e in brought_in if not right.has_form(e.value)]
     last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
-    return Symptom(Stretch([*(unusual or brought_in), *last, *roots]), right.match)
+    return Symptom(Stretch([*(unusual or brought_in), *last, *roots], last=roots, edge=stretch.edge), right.match)
 
 
 def _of_gradient(graph: Graph, right: RightValues) -> Symptom:

@@ -92,7 +92,7 @@ def is_plain(statement: ast.stmt) -> bool:
                 continue
             case ast.Subscript(value=ast.Attribute(attr="shape")):
                 continue
-            case ast.Call() | ast.BinOp() | ast.Compare() | ast.Subscript():
+            case ast.Call() | ast.BinOp() | ast.Compare() | ast.Subscript() | ast.BoolOp():
                 return False
     return not isinstance(statement, ast.AugAssign)
 

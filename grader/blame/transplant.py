@@ -8,22 +8,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.rightness import RightValues, is_same, turned
 from grader.blame.trials import Change, Trials
-from grader.blame.walk import Stretch, is_read, makers
+from grader.blame.walk import Stretch
 from grader.protocol.arrays import Array
-from grader.protocol.flow import Value
+from grader.protocol.flow import Value, sums_of
 from grader.protocol.jobs import GIVEN
 
-MOST = 5  # right values to try in one place
+MOST = 4  # right values to try in one place
 
 
 @dataclass
 class Transplant:
-    evaluations: list[Evaluation]  # of one expression
-    given: list[Array]  # what each should have been
+    evaluation: Evaluation  # the first that it changed
+    given: Array
 
 
 def earliest(
@@ -34,30 +35,38 @@ def earliest(
     for evaluation in graph.evaluations:
         runs[evaluation.node].append(evaluation)
     lacking, changes = _lacking(graph, right), []
-    for node in _places(stretch, graph):
+    for place in _places(stretch, graph):
+        node, is_edge = place.node, place not in stretch.suspects
         own = {number: e.value for number, e in enumerate(runs[node]) if e.at == graph.at}
         options = (given for values in lacking for given in _fittings(own, values, False))
-        reshaped = (given for values in lacking for given in _fittings(own, values, any_shape))
         chosen = [*itertools.islice(options, MOST)]
-        chosen += itertools.islice((g for g in reshaped if any_shape and g not in chosen), MOST)
+        if any_shape or is_edge:
+            reshaped = (given for values in lacking for given in _fittings(own, values, True))
+            chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
     if not (found := trials.first_to_help(changes)):
         return None
-    return Transplant([runs[found.node][number] for number in found.given], [*found.given.values()])
+    made = [Transplant(runs[found.node][number], given) for number, given in found.given.items()]
+    return next((one for one in made if _changes(one)), made[0])
 
 
-def _places(stretch: Stretch, graph: Graph) -> Iterator[ast.expr]:
+def _changes(transplant: Transplant) -> bool:
+    own, given = transplant.evaluation.value, transplant.given
+    sums = sums_of(given.values) if own.kind == "tensor" else given.values.ravel().tolist()
+    return not is_same(own, replace(own, shape=given.shape, sums=sums))
+
+
+def _places(stretch: Stretch, graph: Graph) -> Iterator[Evaluation]:
     """Each value once, where it is first made. A right one may be unfinished, so those count too."""
-    before = [e for used, _ in stretch.edge if is_read(used) for e in [*makers(used), used]]
-    before = [e for e in before if e.value.kind == "tensor" and not e.is_cleared and e.inputs]
+    before = [e for e in stretch.before() if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)][: 2 * MOST]
     seen: set[object] = set()
     for evaluation in sorted([*before, *stretch.suspects], key=lambda e: e.index):
         node, value = evaluation.node, evaluation.value
-        is_stored = not isinstance(graph.syntax.parents[node], ast.expr)
-        is_new = node not in seen and (id(value) not in seen or is_stored)
+        is_stored = not isinstance(graph.syntax.parents[node], ast.expr | ast.keyword)
+        is_new = node not in seen and (id(value) not in seen or is_stored or evaluation in before)
         if isinstance(node, ast.expr) and value.sums and evaluation.at == graph.at and is_new:
             seen |= {node, id(value)}
-            yield node
+            yield evaluation
 
 
 def _lacking(graph: Graph, right: RightValues) -> list[list[Value]]:
@@ -68,8 +77,9 @@ def _lacking(graph: Graph, right: RightValues) -> list[list[Value]]:
             made[math.prod(value.shape)][id(value)] = value
     by_source: dict[int, list[Value]] = collections.defaultdict(list)
     for known in right.known:
-        if known.at == graph.at and (known.value.array or known.value.kind == "number"):
-            by_source[known.source].append(known.value)
+        is_whole = known.value.array or known.value.kind == "number"
+        if known.at == graph.at and known.turn is not None and is_whole:
+            by_source[known.turn].append(known.value)
 
     def is_made(value: Value) -> bool:
         return any(is_same(own, value) for own in made[math.prod(value.shape)].values())
@@ -77,14 +87,16 @@ def _lacking(graph: Graph, right: RightValues) -> list[list[Value]]:
     def gist(values: list[Value]) -> str:
         return repr([(value.shape, [f"{part:.4g}" for part in value.sums]) for value in values])
 
-    distinct = {gist(values): values for values in by_source.values()}
+    distinct = {gist(values): values for _, values in sorted(by_source.items())}
     return [values for values in distinct.values() if not all(map(is_made, values))]
 
 
 def _fittings(own: dict[int, Value], right: list[Value], any_shape: bool) -> Iterator[dict[int, Array]]:
     """Ways to give each evaluation of an expression its part of some right values."""
     [first, *_] = own.values()
-    if first.kind != right[0].kind or (first.dtype == "bool") != (right[0].dtype == "bool"):
+    are_masks = {value.dtype == "bool" for value in (first, right[0]) if value.dtype}
+    is_alike = first.kind == right[0].kind and len(are_masks) < 2
+    if not (is_alike or (any_shape and first.kind == "number")):
         return
     arrays = [value.array.values if value.array else np.array(value.sums[0]) for value in right]
     shares = [arrays] if len(own) == len(right) else [[a] for a in arrays[:MOST]] * (len(own) == 1)

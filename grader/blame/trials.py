@@ -20,7 +20,8 @@ TIME_LIMIT = 0.25  # seconds for a trial: an edit easily makes a loop endless
 class Change:
     node: ast.expr | ast.stmt
     text: str  # in its place
-    line: int = 0  # where the text differs, if that is not the node's first line
+    line: int = 0  # where the text differs
+    adds: bool = False  # whether it puts something in, which might as well go on another line
     given: dict[int, Array] = field(default_factory=dict)
 
 
@@ -50,7 +51,8 @@ class Trials:
     def _helping(self, batch: list[Change]) -> list[Change]:
         tests = replace(self.job.tests, time_limit=TIME_LIMIT)
         only = [f"{number}/{self.test}" for number in range(len(batch))]
-        job = EditsJob(self.job.program, tests, only, list(map(self._edit, batch)), self.last)
+        program = replace(self.job.program, may_use_libraries=False)  # watching for them is slow
+        job = EditsJob(program, tests, only, list(map(self._edit, batch)), self.last)
         wanted = Outcome(test="", observations=self.expected[self.test].observations[: self.last + 1])
         helping = []
         for change, run in zip(batch, self.runner.run_variants(job), strict=True):

@@ -4,10 +4,11 @@ import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from grader.blame.graph import Evaluation
-from grader.blame.rightness import Match
+from grader.blame.graph import UNSEEN, Evaluation
+from grader.blame.rightness import Match, has_numbers_of
 
 Matcher = Callable[[Evaluation], Match]
+MOST = 24  # evaluations to look through, for where one value came from
 DESCRIPTIONS = "shape", "size", "dim", "ndim", "dtype", "device"
 
 
@@ -15,8 +16,14 @@ DESCRIPTIONS = "shape", "size", "dim", "ndim", "dtype", "device"
 class Stretch:
     suspects: list[Evaluation] = field(default_factory=list)  # in the order in which they ran
     calls: list[Evaluation] = field(default_factory=list)  # these only lead to suspects
+    last: list[Evaluation] = field(default_factory=list)  # suspects even if they compute nothing
     # The right values at which the walk stopped, each with the suspect that used it.
     edge: list[tuple[Evaluation, Evaluation]] = field(default_factory=list)
+
+    def before(self) -> list[Evaluation]:
+        """Where those values came from. A step that was left out may belong there."""
+        edge = sorted(self.edge, key=lambda pair: (pair[1].index, -pair[0].index))
+        return list(dict.fromkeys(maker for pair in edge for maker in makers(*pair)))
 
 
 def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
@@ -61,13 +68,17 @@ def origins(stretch: Stretch, is_bad: Callable[[Evaluation], bool]) -> list[Eval
     return [e for e in bad if not any(map(is_bad, [*data_of(e), *e.returned]))]
 
 
-def makers(value: Evaluation) -> list[Evaluation]:
-    """Where the variables that went into a value were last set."""
-    found, waiting = [], [value]
+def makers(used: Evaluation, user: Evaluation) -> list[Evaluation]:
+    """The statements that a right value came through unchanged on its way to `user`, last first."""
+    found, waiting = {user.statement: user}, [used]
     for current in waiting:
-        sources = data_of(current)
-        if is_read(current):
-            found += [e for e in sources if e.node not in ast.iter_child_nodes(current.node)]
-        elif not isinstance(current.node, ast.Call):
-            waiting += [e for e in sources if e.index < current.index]
-    return [evaluation for evaluation in found if not evaluation.is_cleared]
+        if current not in user.conditions and not current.is_cleared:
+            found.setdefault(current.statement, current)
+        sources = (e for e in [*data_of(current), *current.returned] if e not in waiting)
+        passes_on = is_read(current) or current.value.kind == "items" or current.value is UNSEEN
+        waiting += [e for e in sources if passes_on or _holds_the_same(e, current)][: MOST - len(waiting)]
+    return list(found.values())[1:]
+
+
+def _holds_the_same(source: Evaluation, result: Evaluation) -> bool:
+    return source.value.kind == "items" or (source.value.kind == "tensor" and has_numbers_of(source.value, result.value))

@@ -79,7 +79,7 @@ class AnswerKey(Protocol):
     def expected(self) -> Run: ...
     @property
     def steps(self) -> Run: ...
-    def values(self, test: str, last: int) -> list[RightValue]:
+    def values(self, test: str, last: int | None) -> list[RightValue]:
         """What right answers compute in a test, up to the call that gives observation `last`."""
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
@@ -111,7 +111,7 @@ class LiveKey:
         slot, version = f"{self._kata.name}.steps", digest(self.version, repr(names))
         return self._cache.get(slot, version, Run, lambda: self._runner.run(job))
 
-    def values(self, test: str, last: int) -> list[RightValue]:
+    def values(self, test: str, last: int | None) -> list[RightValue]:
         others = [right.apply(self._kata.solution) for right in self._kata.catalogue.right]
         slot, version = f"{self._kata.name}.values/{digest(test, str(last))}", digest(self.version, *others)
         make = functools.partial(right_values, self._runner, self._job, others, test, last)

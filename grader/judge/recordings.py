@@ -12,6 +12,7 @@ from grader.course.kata import Kata
 from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.keys import AnswerKey, KnownMistake, Names, grader_digest
+from grader.judge.values import from_steps
 from grader.protocol.flow import RightValue
 from grader.protocol.outcomes import Run
 
@@ -21,10 +22,12 @@ class Recording(msgspec.Struct):
     expected: Run
     steps: Run
     mistakes: list[KnownMistake]
+    values: dict[str, list[RightValue]] = {}  # by test
 
 
 def record(key: AnswerKey) -> bytes:
-    recording = Recording(2, key.expected, key.steps, key.mistakes())
+    values = {test: key.values(test, None) for test in key.expected}
+    recording = Recording(2, key.expected, key.steps, key.mistakes(), values)
     return zlib.compress(msgspec.msgpack.encode(recording), level=1)  # random numbers hardly shrink
 
 
@@ -50,8 +53,9 @@ class RecordedKey:
     def steps(self) -> Run:
         return self._recording.steps
 
-    def values(self, test: str, last: int) -> list[RightValue]:
-        return []
+    def values(self, test: str, last: int | None) -> list[RightValue]:
+        found = [*self._recording.values.get(test, []), *from_steps(self.steps[test].steps)]
+        return [right for right in found if last is None or right.at <= last]
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
         return [found for found in self._recording.mistakes if names is None or found.name in names]

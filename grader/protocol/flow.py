@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from grader.protocol.arrays import Array, Count, Shape, Text
 
 MAX_EVENTS = 40_000
+NODES_IN_A_FILE = 500_000  # a second file's nodes are numbered from here
 HUGE = 1e8  # masks are filled with -inf, -1e9 or the lowest float, and all of them mean the same
 
 
@@ -46,8 +47,11 @@ class RightValue(Struct, array_like=True):
     """A value that right code makes."""
 
     at: Count
-    source: int  # equal for values that one expression made
     value: Value
+    is_named: bool  # whether a variable held it
+    # Where a learner's value is wrong, this may be tried in its place: those with the lowest
+    # numbers first, and together if they are equal, since one expression then made them all.
+    turn: int | None = None
 
 
 def sums_of(values: np.ndarray) -> list[float]:

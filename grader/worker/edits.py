@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from grader.protocol.jobs import GIVEN, Edit
+from grader.worker.loader import PACKAGE
 from grader.worker.patching import functions_of, patched
 
 SPARE_MEMORY = 2**30
@@ -25,10 +26,10 @@ def edited(kata: str, edit: Edit) -> Iterator[None]:
             return own
         if isinstance(own, Tensor):
             return torch.tensor(array.values).to(own.dtype).to(own.device)
-        return type(own)(array.values.item())
+        return torch.tensor(array.values).float() if array.shape else type(own)(array.values.item())
 
     setattr(builtins, GIVEN, given)
-    with patched(functions_of(kata), compile(edit.code, f"exercises/{kata}.py", "exec")):
+    with patched(functions_of(kata), compile(edit.code, f"{PACKAGE}/{kata}.py", "exec")):
         yield
 
 

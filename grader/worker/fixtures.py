@@ -70,14 +70,14 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     for (owner, name), function in COMPARISONS.items():
         setattr(owner, name, function)
     running = pyfuncitem.stash[RUNNING]
-    if running.session.job.until is not None:  # such a run decides nothing, and bans are slow
-        families = set()
+    is_whole = running.session.job.until is None  # any other run decides nothing, and bans are slow
+    bans = refusing(families) if is_whole else contextlib.nullcontext()
     libraries = (
         watching(families, running.session.job.program.tests_libraries)
         if running.session.job.program.may_use_libraries
         else contextlib.nullcontext()
     )
-    with refusing(families), running.watcher, libraries:
+    with bans, running.watcher, libraries:
         result = yield
     if any(getattr(*place) is not function for place, function in COMPARISONS.items()):
         pytest.fail("The code replaces one of torch's comparisons.")

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grader.protocol.flow import MAX_EVENTS, Event, Flow, Value, sums_of
+from grader.protocol.flow import MAX_EVENTS, NODES_IN_A_FILE, Event, Flow, Value, sums_of
 from grader.protocol.jobs import FlowJob
 from grader.worker.loader import PACKAGE
 from grader.worker.observe import Observer
@@ -24,7 +24,6 @@ from grader.worker.patching import functions_of, patched
 from grader.worker.tensors import is_plain, to_array
 
 NOTE = "__kata_note__"
-NODES_IN_A_FILE = 200_000
 MAX_KEPT = 20_000  # values in a tensor that is kept whole
 UNTOUCHED = "annotation", "returns", "decorator_list", "pattern", "format_spec", "type_params"
 

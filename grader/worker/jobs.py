@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from grader.protocol.frames import LOADED, read_frame, write_frame
 from grader.protocol.jobs import EditsJob, FlowJob, Job, StepsJob, TraceJob, VariantsJob
-from grader.protocol.outcomes import MAX_PRINTED, Outcome, Plan
+from grader.protocol.outcomes import MAX_PRINTED, Failure, Outcome, Plan
 from grader.worker.failures import describe
 from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
 from grader.worker.edits import edited, limit_memory
@@ -123,7 +123,9 @@ def _run_test(session: Session, item: pytest.Item, number: str) -> Outcome:
     except BaseException as stop:  # pytest lets KeyboardInterrupt and its own exit through
         item.stash[ERROR] = stop
     if ERROR in item.stash:
-        if not isinstance(error := item.stash[ERROR], SeenEnough):
+        if isinstance(error := item.stash[ERROR], Exception) and isinstance(job, EditsJob):
+            outcome.failure = Failure(kind="error")  # most edits raise, and nobody reads why
+        elif not isinstance(error, SeenEnough):
             outcome.failure = describe(error, job.program)
         del item.stash[ERROR]
     outcome.printed = printed.start.decode(errors="replace")
