@@ -7,15 +7,15 @@ override TEXT := $(value TEXT)
 export EX TEXT FILE MODEL
 EX_OPTION = $(if $(EX),--ex "$$EX")
 
-.PHONY: test watch hint solution reset demo grade list pack help FORCE
+.PHONY: test explain watch hint solution reset demo grade list pack help FORCE
 
 # `make test 03` would test some other kata, and only then complain about the 03.
-GOALS := test watch hint solution reset demo grade list pack help release class setup stubs check% bench
+GOALS := test explain watch hint solution reset demo grade list pack help release class setup stubs check% bench
 ifneq ($(filter-out $(GOALS) .venv/%,$(MAKECMDGOALS)),)
 $(error No such command. Name a kata as in `make test EX=03`, or see `make help`)
 endif
 
-test watch hint solution reset: .venv/has-core
+test explain watch hint solution reset: .venv/has-core
 	@$(KATA) $@ $(if $(EX),"$$EX") $(ARGS)
 
 demo: .venv/has-demo
@@ -29,7 +29,7 @@ list pack: .venv/has-core
 	@$(KATA) $@
 
 help:
-	@echo 'make test | watch | hint | solution | reset | demo, each with EX=03 to choose a kata'
+	@echo 'make test | explain | watch | hint | solution | reset | demo, each with EX=03 to choose a kata'
 	@echo 'make list | grade | pack'
 	@echo 'README.md has the rest.'
 

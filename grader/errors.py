@@ -8,3 +8,7 @@ class GraderFault(KataError):
 
 def needs_extra(what: str, extra: str) -> KataError:
     return KataError(f'{what} needs more packages. Run: pip install "transformer-katas[{extra}]"')
+
+
+class Cancelled(Exception):
+    """Whoever asked for the run has gone, or no longer wants it."""

@@ -13,7 +13,7 @@ from grader.errors import GraderFault
 from grader.practice.notebooks import NotebookChecker
 from grader.present.messages import message
 from grader.present.terminal import Terminal
-from grader.present.verdicts import under_a_cell
+from grader.present.verdicts import blamed, under_a_cell
 
 _checker: NotebookChecker | None = None
 _cell_ids: dict[int, str] = {}  # by execution count, where the front end sends them
@@ -40,6 +40,7 @@ def check(task_name: str) -> float:
         raise GraderFault(message(found.task)[0])
     terminal = Terminal(Console(width=100, color_system="standard", force_jupyter=False))
     terminal.show(under_a_cell(terminal, found))
+    terminal.show(blamed(terminal, _checker.blame(found.task)))
     return float(min(found.task.score, found.task.max_score))
 
 

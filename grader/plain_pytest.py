@@ -17,6 +17,7 @@ from grader.course.readings import readings
 from grader.judge.compare import first_problem
 from grader.judge.programs import NeedsEarlier
 from grader.practice.testing import Practice
+from grader.present.blame import blame_lines
 from grader.present.messages import first_cause, message
 from grader.present.text import borrowing, inert
 from grader.processes.runner import LOADING
@@ -54,7 +55,7 @@ class KataUnderTest:
     def explain(self, task_name: str) -> str | None:
         """The grader's message the first time, and after that only its first line."""
         task = self.verdict.task(task_name)
-        lines = message(task)[: 1 if task.findings in self.explained else None]
+        lines = [*message(task), *blame_lines(task.blame)][: 1 if task.findings in self.explained else None]
         self.explained.append(task.findings)
         return inert("\n".join(lines)) or None
 

@@ -11,6 +11,7 @@ from grader.course.source import parse
 from grader.judge.attempts import Attempt
 from grader.processes.runner import Runner
 from grader.protocol.jobs import FlowJob
+from grader.protocol.outcomes import Outcome
 from grader.protocol.flow import Flow, Value
 
 UNSEEN = Value("other")
@@ -48,13 +49,15 @@ class Frame:
 class Graph:
     """Raises LookupError if the flow does not fit the file, as a tampered one may not."""
 
-    def __init__(self, syntax: Syntax, flow: Flow, cleared: set[ast.AST]) -> None:
-        self.syntax, self.flow, self._cleared = syntax, flow, cleared
+    def __init__(self, syntax: Syntax, outcome: Outcome, cleared: set[ast.AST]) -> None:
+        self.syntax, self.outcome, self._cleared = syntax, outcome, cleared
+        self.flow = flow = outcome.flow or Flow(callers=[0])
         self.at = flow.events[-1].at if flow.events else 0  # of the call that went wrong
         self.evaluations: list[Evaluation] = []
         self.frames = [Frame(caller) for caller in flow.callers]
         self.effects: list[Evaluation] = []  # each changed something that may outlive its frame
         self._attributes: dict[str, list[Evaluation]] = {}
+        self._branches: dict[ast.AST, tuple[bool, list[str]]] = {}
         self._constants = {
             key_of(target): [self._new(node.value, 0, 0)]
             for node in syntax.source.tree.body
@@ -155,14 +158,13 @@ class Graph:
 
     def _branch(self, head: Evaluation, statement: Branching, frame: Frame) -> None:
         """What a branch would have changed depends on its condition, even if it is not taken."""
-        for node in (n for part in statement.body + statement.orelse for n in ast.walk(part)):
-            if isinstance(node, JUMPS):
-                frame.guards[statement] = head
-            elif isinstance(getattr(node, "ctx", None), ast.Store):
-                self._amend(key_of(node), head)
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-                for key in _changed_by(node.value):
-                    self._amend(key, head)
+        if statement not in self._branches:
+            self._branches[statement] = _inside(statement)
+        jumps, keys = self._branches[statement]
+        if jumps:
+            frame.guards[statement] = head
+        for key in keys:
+            self._amend(key, head)
 
     def _store(self, target: ast.expr, value: Evaluation) -> None:
         if isinstance(target, ast.Tuple | ast.List):
@@ -183,10 +185,19 @@ class Graph:
     def _amend(self, key: str, change: Evaluation) -> None:
         link = self._new(change.node, change.at, change.frame)
         link.inputs, link.conditions = [change, *self._read(key, change)], change.conditions
-        self._stores(key, change)[self._scoped(key, change)] = [link]
+        stores, outer = self._stores(key, change), self._enclosing(self.frames[change.frame])
+        stores = outer.stores if outer and key in outer.stores.keys() - stores.keys() else stores
+        stores[self._scoped(key, change)] = [link]
 
     def _stores(self, key: str, user: Evaluation) -> dict[str, list[Evaluation]]:
         return self._attributes if key[:1] == "." else self.frames[user.frame].stores
+
+    def _enclosing(self, frame: Frame) -> Frame | None:
+        """For a function that is defined inside another, that one's latest frame."""
+        outer = [*self.syntax.around(frame.function)][1:] if frame.function else []
+        if any(isinstance(node, ast.FunctionDef) for node in outer):
+            return next((f for f in reversed(self.frames) if f.function in outer), None)
+        return None
 
     def _scoped(self, key: str, user: Evaluation) -> str:
         """Two classes may each have a `.norm`."""
@@ -201,8 +212,7 @@ class Graph:
             return list(frame.stores[key])
         if key in frame.parameters:
             return self._argument(frame, reader) if key != "self" else []
-        enclosing = [*self.syntax.around(frame.function)][1:] if frame.function else []
-        outer = next((f for f in reversed(self.frames) if f.function in enclosing), None)
+        outer = self._enclosing(frame)
         return list((outer and outer.stores.get(key)) or self._constants.get(key, []))
 
     def _argument(self, frame: Frame, reader: Evaluation) -> list[Evaluation]:
@@ -212,24 +222,17 @@ class Graph:
         return [next(same, earlier[-1])] if earlier else []
 
 
-def follow(
-    runner: Runner, kata: Kata, attempt: Attempt, test: str, last: int, passing: list[str], room: int = 0
-) -> Graph:
-    """Run a test up to observation `last`. The stub's own functions are cleared, and `passing`."""
-    job, syntax = attempt.job, Syntax(attempt.code.source)
-    program = replace(job.program, may_use_libraries=False)
-    flow = runner.run(FlowJob(program, job.tests, [test], [kata.name], last, room))[test].flow
-    stub, cleared = parse(kata.stub.encode()), set[ast.AST]()
-    for node in syntax.source.nodes:
-        if isinstance(node, ast.FunctionDef) and syntax.function(node) is node:
-            supplied = stub.find(path := syntax.path(node))
-            if path.partition(".")[0] in passing or (supplied and ast.dump(supplied) == ast.dump(node)):
-                cleared.update(ast.walk(node))
-    return Graph(syntax, flow or Flow(callers=[0]), cleared)
-
-
 def _head(statement: Branching) -> ast.expr:
     return statement.iter if isinstance(statement, ast.For) else statement.test
+
+
+def _inside(statement: Branching) -> tuple[bool, list[str]]:
+    """Whether its blocks can jump, and what they can change."""
+    nodes = [node for part in statement.body + statement.orelse for node in ast.walk(part)]
+    keys = [key_of(node) for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
+    calls = (n.value for n in nodes if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call))
+    keys += [key for call in calls for key in _changed_by(call)]
+    return any(isinstance(node, JUMPS) for node in nodes), list(dict.fromkeys(keys))
 
 
 def _changed_by(call: ast.Call) -> Iterator[str]:

@@ -50,11 +50,12 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
 
     likely = [e for e in stretch.suspects if e.raised_at or e in stretch.last or not is_plain(e.statement)]
     plain = [e for e in reversed(stretch.suspects) if e not in likely]
-    likely += [e for e in graph.evaluations if _is_idle(e) and e.at == graph.at]
+    likely += {e.node: e for e in graph.evaluations if _is_idle(e) and e.at == graph.at}.values()
     before = stretch.before()
     tensors = [e for e in before if e.value.kind in ("tensor", "items")]
     unfinished = [e for e in before if (e.value.sums or e.value.setup) and not right.is_named(e)]
     aliases = [e for e in [*tensors, *plain] if e.value.kind == "tensor"] + unfinished
+    aliases += [e for e in plain if e.value.kind == "number" and _is_set_once(e, graph)]
     likely += [e for e in aliases if _is_alias(e)][:1]
     numbers = list(reversed(walk_back(stretch.suspects, by_tensors).suspects))
     possible = [
@@ -81,6 +82,12 @@ def _is_alias(evaluation: Evaluation) -> bool:
     """As in `residual = x` or `count = 0`."""
     is_stored = isinstance(evaluation.statement, ast.Assign) and not _unpacks(evaluation.statement)
     return is_stored and isinstance(evaluation.node, ast.Name | ast.Constant) and is_plain(evaluation.statement)
+
+
+def _is_set_once(evaluation: Evaluation, graph: Graph) -> bool:
+    """Unlike a counter, or a sum that starts at 0."""
+    stores = graph.frames[evaluation.frame].stores.values()
+    return any(store == [evaluation] for store in stores)
 
 
 def _unpacks(statement: ast.stmt) -> bool:

@@ -62,6 +62,7 @@ class RightValues:
             matches = (_match(value, right) for right in self._alike[at, _size(value)])
             found = Match.EXACT if is_size else max(matches, default=Match.NONE)
             is_chance = value.kind == "number" and value.sums in ([0], [1])
+            is_chance |= value.dtype == "bool" and len({*value.sums[3:5]}) == 1  # all True, say
             self._matches[key] = Match.NONE if is_chance else found
         return self._matches[key]
 

@@ -1,22 +1,24 @@
 """From a failing task to the lines that hold its fault."""
 
-import ast
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from grader.blame import transplant
-from grader.blame.graph import Evaluation, Graph, follow
+from grader.blame.graph import Evaluation, Graph
+from grader.blame.follow import follow, quick
 from grader.blame.ranking import FEW, Suspects, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
 from grader.blame.rightness import Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
-from grader.blame.trials import Trials
+from grader.blame.trials import Trials, reaches_outside
 from grader.blame.walk import Stretch, is_read, makers, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
-from grader.judge.compare import Mismatch
+from grader.judge.compare import Mismatch, first_problem
 from grader.processes.runner import Runner
+from grader.protocol.flow import MAX_EVENTS
 from grader.verdicts.blame import Basis, Blame
 
 EFFORT = 60_000  # evaluations of expressions, over all trials
@@ -29,6 +31,7 @@ class Search:
     task: FailingTask
     runner: Runner
     kata: Kata
+    room: int = 0  # for how many of the learner's numbers to keep, to draw them
 
     def blame(self) -> Blame | None:
         basis, lines = self._lines()
@@ -39,11 +42,12 @@ class Search:
         problem = self.task.first_problem[1]
         if isinstance(problem, Mismatch) and problem.expected.role == "unchanged":
             if lines := {made.line for made in self.task.made if made.changes_input}:
-                return "stated", lines
-        self.suspects = suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
+                return "flow", lines
+        if not self._is_followed:
+            return "flow", set()
+        suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
         named = suspects.lines()
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
-        self.why = mended
         if not mended:
             return "flow", named if len(named) <= FEW else with_all_between(named, self.graph)
         if is_proof:
@@ -52,6 +56,12 @@ class Search:
             more = mended | (lines_in([evaluation]) & named)
             mended = more if len(more) <= FEW else mended
         return "flow", mended
+
+    @property
+    def _is_followed(self) -> bool:
+        """Whether the run went to its end, and went wrong again. It has no real GPU, for one."""
+        went_wrong = first_problem(self.trials.wanted, self.graph.outcome)
+        return bool(went_wrong and len(self.graph.flow.events) < MAX_EVENTS and self.graph.frames[1:])
 
     @cached_property
     def last(self) -> int:
@@ -68,14 +78,17 @@ class Search:
     def graph(self) -> Graph:
         _ = self.right  # first, since that may need a worker of its own
         test, attempt = self.task.first_problem[0], self.task.attempt
-        return follow(self.runner, self.kata, attempt, test, self.last, self.task.passing)
+        return follow(self.runner, self.kata, attempt, test, self.last, self.task.passing, self.room)
 
     @cached_property
     def trials(self) -> Trials:
         test, expected = self.task.first_problem[0], self.task.key.expected
         own = {name: expected[name] for name in self.task.attempt.problems}
-        count = max(EFFORT // (OVERHEAD + len(self.graph.evaluations) + 10 * self.last), FEWEST_TRIALS)
-        return Trials(self.runner, self.task.attempt.job, self.graph.syntax, own, test, self.last, count)
+        numbers = sum(math.prod(value.shape) for value in self.graph.flow.values)
+        cost = OVERHEAD + len(self.graph.evaluations) + 10 * self.last + numbers // 1000
+        count = 0 if reaches_outside(self.graph.syntax) else max(EFFORT // cost, FEWEST_TRIALS)
+        job, syntax = quick(self.task.attempt.job), self.graph.syntax
+        return Trials(self.runner, job, syntax, own, test, self.last, count)
 
     @cached_property
     def symptom(self) -> Symptom:

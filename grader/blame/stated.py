@@ -1,12 +1,21 @@
-"""Findings that are themselves about a line."""
+"""Findings that need no search, since they are themselves about a line."""
 
+import ast
+
+from grader.diagnosis.failures import KataFile
 from grader.verdicts import findings
 from grader.verdicts.blame import Blame
 from grader.verdicts.findings import Finding
 
 
-def stated(cause: Finding) -> Blame | None:
+def stated(cause: Finding, file: KataFile | None) -> Blame | None:
     match cause:
+        case findings.ChangesInput(places=[_, *_] as places):
+            return Blame("stated", places)
+        case findings.OutOfTime(place=place) if file and place:
+            return _loop(file, place[:2]) or Blame("stated", [place])
+        case findings.MissingName(found=[near], is_near=True) if file:
+            return _naming(file, near.text)
         case (
             findings.DoesNotParse(place=place)
             | findings.Slip(place=place)
@@ -17,4 +26,27 @@ def stated(cause: Finding) -> Blame | None:
             | findings.Raised(place=place, loading=True)
         ) if place and place.line:
             return Blame("stated", [place])
+    return None
+
+
+def _loop(file: KataFile, at: tuple[str, int]) -> Blame | None:
+    """Time runs out at any line of an endless loop, so it is the whole loop that is in doubt."""
+    for node in reversed(file.source.nodes):
+        if isinstance(node, ast.While):
+            lines = range(node.lineno, (node.end_lineno or 0) + 1)
+            places = [file.always_place(line) for line in lines if file.source.line(line)]
+            if at in (place[:2] for place in places):
+                return Blame("flow", places)
+    return None
+
+
+def _naming(file: KataFile, name: str) -> Blame | None:
+    for node in file.source.nodes:
+        match node:
+            case (
+                ast.FunctionDef(name=given)
+                | ast.ClassDef(name=given)
+                | ast.Attribute(attr=given, ctx=ast.Store())
+            ) if given == name:
+                return Blame("flow", [file.always_place(node.lineno)])
     return None

@@ -1,10 +1,12 @@
 """For each way of failing: where to walk back from, and whom to suspect on the way."""
 
 import ast
+import collections
 from dataclasses import dataclass, field
 
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
+from grader.blame.syntax import lines_of
 from grader.blame.walk import Matcher, Stretch, data_of, origins, walk_back
 from grader.judge.compare import Mismatch, Problem
 from grader.protocol.outcomes import Failure
@@ -31,8 +33,11 @@ def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
     stretch = walk_back(roots, right.match)
     if role == "value":
         return Symptom(stretch, right.match, stretch)
+    if excess := problem.actual.excess:
+        costly = [e for e in graph.evaluations if excess.line in lines_of(e.node) and e.at == graph.at]
+        return Symptom(walk_back(costly, right.match), right.match)
     # A fact may be about anything that the call did, so right values clear nothing.
-    done = [e for e in graph.evaluations if e.at == graph.at and not e.is_cleared]
+    done = list({e.node: e for e in graph.evaluations if e.at == graph.at and not e.is_cleared}.values())
     checks = [e for e in done if _is_check(e.statement)] * (problem.index == graph.at)
     return Symptom(Stretch(checks or done), right.match, stretch)
 
@@ -64,7 +69,11 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         return Match.EXACT if not is_torch or right.has_form(evaluation.value) else Match.NONE
 
     is_torch = failure.type in ("RuntimeError", "IndexError", "ValueError")
-    unfinished = (graph.unfinished(frame, line) for frame, line in reversed(graph.flow.raised))
+    stack = graph.flow.raised[::-1]
+    if failure.type == "RecursionError":  # it can run out anywhere, but one line repeats
+        counts = collections.Counter(line for _, line in stack)
+        stack.sort(key=lambda place: -counts[place[1]])
+    unfinished = (graph.unfinished(frame, line) for frame, line in stack)
     if not (root := next((e for e in unfinished if e and not e.is_cleared), None)):
         return Symptom(walk_back(_results(graph), right.match), right.match)
     stretch = walk_back([root], by_form)

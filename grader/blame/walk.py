@@ -38,13 +38,20 @@ def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
         if match(current) == Match.NUMBERS:  # so the arithmetic that led here is right
             sources = [e for e in sources if e.value.kind != "tensor" or match(e) or is_read(current)]
         for source in [*sources, *current.conditions]:
-            if match(source) >= Match.TURNED:
+            if match(source) >= Match.TURNED and not isinstance(source.statement, ast.If):
                 stretch.edge.append((source, current))
             elif source not in seen:
                 seen.add(source)
                 waiting.append(source)
-    stretch.suspects.sort(key=lambda evaluation: evaluation.index)
-    return stretch
+    # A loop says the same thing many times, so each expression is kept once: its first time.
+    edge = sorted(stretch.edge, key=lambda pair: pair[1].index, reverse=True)
+    edge = list({(used.node, user.node): (used, user) for used, user in edge}.values())
+    return Stretch(_firsts(stretch.suspects), _firsts(stretch.calls), edge=edge)
+
+
+def _firsts(evaluations: list[Evaluation]) -> list[Evaluation]:
+    last_first = sorted(evaluations, key=lambda e: e.index, reverse=True)
+    return sorted({(e.node, e.value is UNSEEN): e for e in last_first}.values(), key=lambda e: e.index)
 
 
 def data_of(evaluation: Evaluation) -> list[Evaluation]:
@@ -76,9 +83,13 @@ def makers(used: Evaluation, user: Evaluation) -> list[Evaluation]:
             found.setdefault(current.statement, current)
         sources = (e for e in [*data_of(current), *current.returned] if e not in waiting)
         passes_on = is_read(current) or current.value.kind == "items" or current.value is UNSEEN
+        passes_on |= current.statement is user.statement  # as far as the variables that it reads
         waiting += [e for e in sources if passes_on or _holds_the_same(e, current)][: MOST - len(waiting)]
     return list(found.values())[1:]
 
 
 def _holds_the_same(source: Evaluation, result: Evaluation) -> bool:
+    """Or it is the dtype of a conversion that changed nothing."""
+    if source.value.kind == "other" and any(e.value is result.value for e in data_of(result)):
+        return True
     return source.value.kind == "items" or (source.value.kind == "tensor" and has_numbers_of(source.value, result.value))

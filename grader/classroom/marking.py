@@ -45,6 +45,7 @@ def mark(grader: Grader, kata: Kata, work: Work) -> Verdict:
     try:
         verdict = grader.grade(kata, work.submission)
     except Exception as error:  # a bug of ours must cost nobody a mark, nor stop the rest
+        grader.judge.runner.dismiss()
         return whole_kata(kata, "grader_error", Fault(f"The grader failed: {error!r}"))
     for task in verdict.unfinished:
         task.doubt = task.doubt or work.doubts.get(kata.name)

@@ -16,7 +16,7 @@ def grade(folder: Path | None, ex: str | None, json: bool, seed: int | None) -> 
     scoring, shown, verdicts = Scoring(folder, ex, seed), terminal(), []
     for notice in scoring.notices:
         print(sentence(notice), file=sys.stderr)
-    for verdict in scoring.verdicts():
+    for verdict in scoring.verdicts(blame=json):
         verdicts.append(verdict)
         if not json:
             is_untouched = verdict.status == "not_started" and len(scoring.katas) > FEW

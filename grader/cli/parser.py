@@ -41,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
         "choices", nargs="*", metavar="KATA", help=CHOICES
     )
 
+    add_for_kata("test:explain", "show your code with each line's shapes, and where it goes wrong")
     add_for_kata("watch:watch", "run the tests each time you save")
     add("learn:list_", "show where you are")
     add_for_kata("learn:hint", "show one more hint for the task that is failing")

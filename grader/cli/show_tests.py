@@ -1,8 +1,12 @@
-"""What `kata test` prints, in whichever process runs it."""
+"""What `kata test` and `kata explain` print, in whichever process runs them."""
 
 from grader.practice.testing import Practice
 from grader.present.terminal import Terminal
-from grader.present.verdicts import headline, in_full
+from grader.present.verdicts import ending, headline, in_full
+from pathlib import Path
+from grader.present.notices import sentence
+from grader.verdicts.reports import Notice
+from grader.files import write_atomically
 from grader.verdicts.verdict import Verdict
 
 
@@ -16,4 +20,22 @@ def run_tests(practice: Practice, choices: list[str], terminal: Terminal) -> int
 
     report = practice.test(choices, show_headline)
     terminal.show([*[""] * bool(shown and report.verdict), *in_full(terminal, report)])
+    terminal.show(ending(terminal, report, report.verdict and practice.blame(report.verdict)))
     return 2 if report.has_fault else int(bool(report.verdict and report.verdict.unfinished))
+
+
+def run_explain(practice: Practice, choices: list[str], terminal: Terminal) -> int:
+    from grader.present import walkthrough  # its templates would slow a cold `kata test`
+
+    verdict, found = practice.explain(choices)
+    terminal.show([headline(terminal, verdict)])
+    for one in found:
+        terminal.show(walkthrough.in_terminal(terminal, one))
+    if any(one.functions for one in found):
+        path = Path("pictures", f"{verdict.name}.html")
+        write_atomically(practice.root / path, walkthrough.page(verdict, found))
+        terminal.show(["", sentence(Notice("explain_page", path=path))])
+    return 2 if verdict.score is None else 0
+
+
+RUNS = {"test": run_tests, "explain": run_explain}

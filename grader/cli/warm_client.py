@@ -10,7 +10,7 @@ import stat
 import sys
 import zlib
 
-from grader.errors import KataError
+from grader.errors import Cancelled, KataError
 from grader.location import PACKAGE, python_command
 from grader.settings import worker_environment
 
@@ -72,7 +72,7 @@ def receive(connection: "Any") -> "Any":
     return marshal.loads(read(int.from_bytes(read(4))))
 
 
-def ask(root: str, request: tuple[object, ...], write: "Callable[[str], object]") -> int | None:
+def ask(root: str, request: tuple[object, ...], write: "Callable[[str], object]", is_stale: "Callable[[], bool] | None" = None) -> int | None:
     """The exit status, or None if no warm process can be had."""
     if (path := address(root)) is None:
         return None
@@ -85,15 +85,17 @@ def ask(root: str, request: tuple[object, ...], write: "Callable[[str], object]"
                 send(connection, version, *request)
             except OSError:
                 continue
-            if (status := _relay(connection, write)) is not None:
+            if (status := _relay(connection, write, is_stale)) is not None:
                 return status
         finally:
             connection.close()
     return None
 
 
-def _relay(connection: "Any", write: "Callable[[str], object]") -> int | None:
+def _relay(connection: "Any", write: "Callable[[str], object]", is_stale: "Callable[[], bool] | None") -> int | None:
     while True:
+        if is_stale:
+            _wait(connection, is_stale)
         try:
             kind, value = receive(connection)
         except OSError:
@@ -103,6 +105,15 @@ def _relay(connection: "Any", write: "Callable[[str], object]") -> int | None:
         if kind == "status":
             return value
         write(value)
+
+
+def _wait(connection: "Any", is_stale: "Callable[[], bool]") -> None:
+    """Until there is something to read. Hanging up is what stops the warm process."""
+    import select
+
+    while not select.select([connection], [], [], 0.02)[0]:
+        if is_stale():
+            raise Cancelled
 
 
 def stop(root: str) -> None:

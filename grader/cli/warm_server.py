@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from grader.cli.screen import Screen, terminal
-from grader.cli.show_tests import run_tests
+from grader.cli.show_tests import RUNS
 from grader.cli.warm_client import receive, send
 from grader.errors import KataError
 from grader.practice.testing import Practice
-from grader.processes.connection import Cancelled
+from grader.errors import Cancelled
 from grader.settings import idle_limit
 
 PATIENCE = 10.0  # seconds, for a client that has stopped talking
@@ -52,6 +52,7 @@ def main(root: str, path: str, inode: str, version: str, descriptor: str) -> Non
 def _answer(
     client: socket.socket,
     practice: Practice,
+    verb: str,
     choices: list[str],
     watching: bool,
     screen: Screen,
@@ -59,7 +60,7 @@ def _answer(
     try:
         idle_limit()  # a bad setting is the caller's to hear about
         file = SimpleNamespace(write=lambda text: send(client, "text", text), flush=lambda: None)
-        status = run_tests(practice, choices, terminal(watching, screen, file))
+        status = RUNS[verb](practice, choices, terminal(watching, screen, file))
     except (KataError, OSError) as error:
         send(client, "error", str(error))
     else:

@@ -3,13 +3,14 @@
 import datetime
 import queue
 import threading
+from collections.abc import Callable
 
 from grader.cli import keyboard, learn
 from grader.cli.screen import tell, terminal
-from grader.cli.test import test
+from grader.cli.test import run
 from grader.course.course import Course
 from grader.course.kata import Kata
-from grader.errors import KataError
+from grader.errors import Cancelled, KataError
 from grader.practice.guidance import statuses
 from grader.practice.watching import Watch
 from grader.present.learning import list_around, progress_line
@@ -20,9 +21,24 @@ SAVED = "saved"
 
 def watch(choices: list[str]) -> None:
     state, events = Watch(Course.here().root, choices), queue.SimpleQueue[str]()
+    noticed = threading.Event()
 
     def maybe_saved() -> None:
         if events.empty():
+            events.put(SAVED)
+        noticed.set()
+
+    def is_stale() -> bool:
+        """Asked often while a run goes on, so the files are read only after a notice."""
+        if not noticed.is_set():
+            return False
+        noticed.clear()
+        return state.is_stale()
+
+    def show(what: str) -> None:
+        try:
+            _show(state.kata, what, is_stale)
+        except Cancelled:
             events.put(SAVED)
 
     def read_keys() -> None:
@@ -31,17 +47,17 @@ def watch(choices: list[str]) -> None:
 
     with state.noticing(maybe_saved), keyboard.single_keys():
         threading.Thread(target=read_keys, daemon=True).start()
-        _show(state.kata, "test")
+        show("test")
         while (event := events.get()) not in ("q", "\x03"):
             if event == "n":
                 state.move_on()
             if event == "n" or (event == SAVED and state.has_changed()):
-                _show(state.kata, "test")
-            elif event in ("h", "l"):
-                _show(state.kata, event)
+                show("test")
+            elif event in ("h", "e", "l"):
+                show(event)
 
 
-def _show(kata: Kata, what: str) -> None:
+def _show(kata: Kata, what: str, is_stale: Callable[[], bool]) -> None:
     """Each ends with the progress bar and the keys. An error is shown, and the watch goes on."""
     shown = terminal()
     if what == "test" and shown.console.color_system:
@@ -51,7 +67,9 @@ def _show(kata: Kata, what: str) -> None:
     try:
         if what == "test":
             tell([Notice("testing", kata=kata.id, time=datetime.datetime.now())])  # it may be slow
-            test([kata.id], watching=True)
+            run("test", [kata.id], is_stale)
+        elif what == "e":
+            run("explain", [kata.id], is_stale)
         elif what == "h":
             learn.hint([kata.id])
         found = statuses(Course(kata.root))

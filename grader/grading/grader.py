@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from grader.blame.search import Search
 from grader.grading.examination import Examination
 from grader.course.course import Course
 from grader.course.kata import Kata
@@ -59,35 +58,30 @@ class Grader:
         return self.judge.course
 
     def grade(self, kata: Kata, submission: Submission, blame: bool = True) -> Verdict:
-        with self.examining(kata, submission) as examination:
-            for task in examination.verdict.unfinished if blame else ():
-                examination.blame(task)
+        examination = self.examine(kata, submission)
+        for task in examination.verdict.unfinished if blame else ():
+            examination.blame(task)
+        self.judge.runner.dismiss()
         return examination.verdict
 
-    @contextlib.contextmanager
-    def examining(self, kata: Kata, submission: Submission) -> Iterator[Examination]:
-        """For a caller that shows the verdict before it asks for any blame."""
-        try:
-            yield self._examine(kata, submission)
-        finally:
-            self.judge.runner.dismiss()
-
-    def _examine(self, kata: Kata, submission: Submission) -> Examination:
+    def examine(self, kata: Kata, submission: Submission) -> Examination:
+        """For showing a verdict before its blame. The worker stays, until the next is needed."""
         try:
             if can_run(kata, submission):
                 return self._run(kata, submission)
-            return Examination(_without_running(kata, submission))
+            verdict = _without_running(kata, submission)
         except NeedsEarlier as need:
-            return Examination(whole_kata(kata, "blocked", Blocked(kata.id, need.earlier.id)))
+            verdict = whole_kata(kata, "blocked", Blocked(kata.id, need.earlier.id))
         except GraderFault as fault:
-            return Examination(whole_kata(kata, "grader_error", Fault(str(fault))))
+            verdict = whole_kata(kata, "grader_error", Fault(str(fault)))
+        return Examination(verdict, kata, self.judge.runner)
 
     def _run(self, kata: Kata, submission: Submission) -> Examination:
         attempts = self.judge.attempts(kata, submission)
         verdict = Verdict(id=kata.id, name=kata.name, title=kata.title, tasks=[])
-        found = Examination(verdict)
+        found = Examination(verdict, kata, self.judge.runner, attempts)
         for name in attempts:
-            verdict.tasks.append(self._task(kata, name, attempts, found, submission[kata.name]))
+            verdict.tasks.append(self._task(kata, name, found, submission[kata.name]))
         verdict.borrowed = sorted({k.id for a in attempts.values() for k in a.code.borrowed})
         verdict.trimmed_at = next((a.stopped_at for a in attempts.values() if a.stopped_at), None)
         [first, *_] = attempts.values()
@@ -96,8 +90,9 @@ class Grader:
         return found
 
     def _task(
-        self, kata: Kata, name: str, attempts: dict[str, Attempt], so_far: Examination, content: bytes
+        self, kata: Kata, name: str, so_far: Examination, content: bytes
     ) -> TaskVerdict:
+        attempts = so_far.attempts
         attempt, points = attempts[name], kata.points[name]
         source, problems = attempt.code.source, attempt.problems
         if attempt.loads and source.unwritten_line(name):
@@ -122,7 +117,7 @@ class Grader:
                 attempt, file, key, trace, passing, called[0].name if called else ""
             )
             task.findings, (shown, _) = failing.findings(), failing.first_problem
-            so_far.searches[name] = Search(failing, self.judge.runner, kata)
+            so_far.failing[name] = failing
             task.status = _status(task.findings[0], called)
             task.doubt = doubts.about_attempt(attempt, content)
         outcome = attempt.run[shown]

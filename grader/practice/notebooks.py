@@ -11,6 +11,8 @@ from grader.course.readings import readings, trimmed
 from grader.course.source import parse
 from grader.course.submission import Submission
 from grader.files import digest
+from grader.grading.examination import Examination
+from grader.verdicts.blame import Blame
 from grader.grading.setup import NBGRADER, PRACTICE, open_grader
 from grader.protocol.jobs import Program
 from grader.verdicts.findings import Blocked
@@ -29,18 +31,26 @@ class NotebookChecker:
         else:
             self.grader = open_grader(Course.bundled(), PRACTICE)
         [self._kata] = self.grader.course.select([kata_id])
-        self._verdicts: dict[tuple[str, str], Verdict] = {}
+        self._examined: dict[tuple[str, str], Examination] = {}
+        self._latest: Examination | None = None
         self._get_ready()
 
     def check(self, name: str, running: bytes, saved_as: str) -> Check:
         """`running` is a script of the cells that have run."""
         work = self._work(running)
-        task = self._verdict(self._kata, work).task(name)
+        self._latest = self._examine(self._kata, work)
+        task = self._latest.verdict.task(name)
         if task.findings and isinstance(task.findings[0], Blocked):
             return Check(task, blocker=self._blocker(work))
         if task.status == "passed" and not self._is_grading:
             return Check(task, saved=self._if_different(task, running, saved_as))
         return Check(task)
+
+    def blame(self, task: TaskVerdict) -> Blame | None:
+        """For the task of the last check."""
+        if self._latest and self._latest.blame(task):
+            self._get_ready()
+        return task.blame
 
     def offer_earlier_katas(self) -> None:
         """Make them importable in this process, for the learner's own experiments."""
@@ -67,22 +77,22 @@ class NotebookChecker:
         work = {kata.name: file.code if file else kata.stub.encode() for kata, file in earlier}
         return saved_work.with_modules_in(self._folder, work | {self._kata.name: own})
 
-    def _verdict(self, kata: Kata, work: Submission) -> Verdict:
+    def _examine(self, kata: Kata, work: Submission) -> Examination:
         # Running a check or an experiment changes the history, but not what is read from it.
         read = [(source.text, source.places) for source in readings(work[kata.name], kata)]
         others = [content for name, content in work.items() if name != kata.name]
-        if (key := (kata.name, digest(repr(read), *others))) not in self._verdicts:
-            verdict = self.grader.grade(kata, work)
+        if (key := (kata.name, digest(repr(read), *others))) not in self._examined:
+            found = self.grader.examine(kata, work)
             self._get_ready()
-            if verdict.doubt or verdict.score is None:
-                return verdict
-            self._verdicts[key] = verdict
-        return self._verdicts[key]
+            if found.verdict.doubt or found.verdict.score is None:
+                return found
+            self._examined[key] = found
+        return self._examined[key]
 
     def _blocker(self, work: Submission) -> tuple[Verdict, SavedFile] | None:
         files = self._earlier_files()
         for kata in self.grader.course.prerequisites(self._kata):
-            if (verdict := self._verdict(kata, work)).unfinished:
+            if (verdict := self._examine(kata, work).verdict).unfinished:
                 return verdict, SavedFile(file.name if (file := files[kata]) else "")
         return None
 
@@ -93,7 +103,7 @@ class NotebookChecker:
             return SavedFile(file.name, file.damage) if file else SavedFile("")
         if len({s.text for code in (file.code, running) for s in readings(code, self._kata)}) == 1:
             return None
-        saved = self._verdict(self._kata, self._work(file.code)).task(task.name)
+        saved = self._examine(self._kata, self._work(file.code)).verdict.task(task.name)
         return None if saved.score == task.score else SavedFile(file.name, task=saved)
 
     def _get_ready(self) -> None:

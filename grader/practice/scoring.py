@@ -33,10 +33,10 @@ class Scoring:
         is_risky = self._grader.obstacle and folder
         self.notices = [Notice("unconfined", obstacle=self._grader.obstacle)] if is_risky else []
 
-    def verdicts(self) -> Iterator[Verdict]:
+    def verdicts(self, blame: bool) -> Iterator[Verdict]:
         with self._grader as grader:
             for kata in self.katas:
-                verdict = grader.grade(kata, self._submission)
+                verdict = grader.grade(kata, self._submission, blame)
                 if self._is_own:
                     with contextlib.suppress(KataError):  # a grade never depends on progress
                         remember(kata, self._submission, verdict)

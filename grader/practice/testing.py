@@ -10,7 +10,10 @@ from grader.course.progress import Progress
 from grader.course.submission import Submission
 from grader.grading.grader import Grader
 from grader.grading.setup import PRACTICE, open_grader, with_changes
-from grader.practice.guidance import first_unfinished
+from grader.practice.guidance import first_unfinished, one_kata
+from grader.grading.examination import Examination
+from grader.verdicts.blame import Blame
+from grader.verdicts.walkthrough import Walkthrough
 from grader.verdicts.reports import PracticeReport
 from grader.verdicts.verdict import Verdict
 
@@ -19,8 +22,9 @@ class Practice:
     """Keeps its workers from one test to the next. Use it in a `with`."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._upcoming = root, ""
+        self.root, self._upcoming = root, ""
         self._grader = open_grader(Course(root), PRACTICE, cache=root / ".kata" / "cache")
+        self._examined: dict[str, Examination] = {}
         self.runner = self._grader.judge.runner
 
     def __enter__(self) -> "Practice":
@@ -31,21 +35,22 @@ class Practice:
 
     def grader(self) -> Grader:
         """One that sees the course as it is now."""
-        return with_changes(self._grader, course=Course(self._root))
+        return with_changes(self._grader, course=Course(self.root))
 
     def test(self, choices: list[str], on_the_way: Callable[[Verdict], object]) -> PracticeReport:
         """Test the chosen katas, or else the first unfinished one.
 
         If there are several, `on_the_way` gets each verdict as it comes.
         """
-        grader, progress = self.grader(), Progress(self._root)
+        grader, progress = self.grader(), Progress(self.root)
         course, submission = grader.course, grader.course.exercises()
         everything = list(course.katas.values())
         unfinished = (kata for kata in everything if progress.status(kata, submission) != "passed")
         katas = course.select(choices) if choices else list(unfinished) or everything
-        verdicts = []
+        verdicts, self._examined = [], {}
         for kata in katas:
-            verdicts.append(verdict := grader.grade(kata, submission))
+            self._examined[kata.name] = examination = grader.examine(kata, submission)
+            verdicts.append(verdict := examination.verdict)
             remember(kata, submission, verdict)
             if not choices and verdict.unfinished:
                 break
@@ -64,6 +69,24 @@ class Practice:
         return PracticeReport(
             shown, next_id, course.katas[shown.name].demo_file.exists(), has_fault
         )
+
+    def blame(self, verdict: Verdict) -> Blame | None:
+        """For the task that a verdict of the last `test` explains."""
+        if task := verdict.explained:
+            self._examined[verdict.name].blame(task)
+        self.runner.dismiss()
+        return task.blame if task else None
+
+    def explain(self, choices: list[str]) -> tuple[Verdict, list[Walkthrough]]:
+        """The first task that fails or, if none does, all that pass."""
+        grader = self.grader()
+        kata, submission = one_kata(grader.course, choices), grader.course.exercises()
+        examination = grader.examine(kata, submission)
+        remember(kata, submission, verdict := examination.verdict)
+        tasks = [task for task in verdict.tasks if task.status == "passed"]
+        if (first := verdict.explained) and (first.status != "not_started" or not tasks):
+            tasks = [first]
+        return verdict, list(map(examination.walk_through, tasks))
 
     def get_ready(self) -> None:
         """Work out, while the learner reads, all that their next attempt may need."""

@@ -20,6 +20,9 @@ class Watch:
         self._root, self._follows = root, not choices
         self.kata, self._files = one_kata(Course(root), choices), self._contents()
 
+    def is_stale(self) -> bool:
+        return self._files != self._contents()
+
     def has_changed(self) -> bool:
         before, self._files = self._files, self._contents()
         if before == self._files:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from grader.present.blame import blame_lines
 from grader.present.failures import not_run
 from grader.present.messages import first_cause, message, printed, why_held
 from grader.verdicts.findings import UploadProblem
@@ -28,13 +29,16 @@ def as_result(verdict: Verdict) -> KataResult:
 
 
 def _task(task: TaskVerdict) -> TaskResult:
+    places = task.blame.places if task.blame else []
     return TaskResult(
         name=task.name,
         status=task.status,
         score=task.score,
         max_score=task.max_score,
-        message="\n".join(message(task)),
+        message="\n".join([*message(task), *blame_lines(task.blame)]),
         cause=task.cause,
+        lines=[place.line for place in places],
+        cells=[place.cell for place in places if place.cell],
         tests_passed=task.tests_passed,
         tests=task.tests,
         printed=printed(task),

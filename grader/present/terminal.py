@@ -10,7 +10,7 @@ from rich.text import Text
 from grader.present.text import beginnings, inert
 
 NARROWEST = 8  # columns in which a clipped text still says something
-KEYS = {"hint": "h", "test": "n"}  # in watch mode, where "test" only ever means the next kata
+KEYS = {"hint": "h", "explain": "e", "test": "n"}  # in watch mode, where "test" is the next kata
 COLOURS = dict.fromkeys(["not_started", "edited", "blocked", "missing"], "yellow") | {
     "passed": "green"
 }

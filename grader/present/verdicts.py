@@ -2,6 +2,8 @@
 
 from rich.text import Text
 
+from grader.verdicts.blame import Blame
+from grader.present.blame import blame_lines
 from grader.present.messages import first_cause, message, printed, why_held
 from grader.present.terminal import Lines, Terminal, bar, status
 from grader.present.text import beginnings, borrowing, line_of, points, standing_in
@@ -11,6 +13,7 @@ from grader.verdicts.results import Points
 from grader.verdicts.verdict import TaskVerdict, Verdict, totals
 
 MAX_LINES = 29
+ENDING_LINES = 9
 PRINTED_LINES = 6
 
 
@@ -20,23 +23,36 @@ def headline(terminal: Terminal, verdict: Verdict) -> Text:
 
 
 def in_full(terminal: Terminal, report: PracticeReport) -> Lines:
-    """One kata on one screen: the first failing task in full, and the rest in a line each."""
+    """One kata: the first failing task in full, and the rest in brief. `ending` follows it."""
     if not (verdict := report.verdict):
         return [f"{bar(1, 1)} All green."]
-    failing = verdict.unfinished
-    first = min(failing, key=lambda task: task.status in ("not_started", "blocked"), default=None)
+    first = verdict.explained
     head = [headline(terminal, verdict), *_tasks(terminal, verdict, first)]
     head += terminal.wrap(*_how_it_ran(verdict), _device(verdict.device), indent="  ")
     body = _printed(terminal, first or max(verdict.tasks, key=lambda task: bool(printed(task))))
     if first:
-        foot = _advice(terminal, verdict, first)
-        room = max(MAX_LINES - len(head) - len(body) - len(foot) - 3, 3)
+        room = max(MAX_LINES - len(head) - len(body) - ENDING_LINES, 6)
         body = ["", *_explanation(terminal, verdict, first, room), *body]
+    return [*head, *body]
+
+
+def ending(terminal: Terminal, report: PracticeReport, blame: Blame | None) -> Lines:
+    """Where the fault is, and what to do next."""
+    if not (verdict := report.verdict):
+        return []
+    if first := verdict.explained:
+        foot = _advice(terminal, verdict, first)
     else:
         demo = f" See it at work: {terminal.command('demo', verdict.id)}" * report.has_demo
         onward = f"Next: {terminal.command('test', report.next_id or '')}"
         foot = [f"Green.{demo}", onward if report.next_id else "That was the last."]
-    return [*head, *body, "", *terminal.wrap(*foot)]
+    return [*blamed(terminal, blame), "", *terminal.wrap(*foot)]
+
+
+def blamed(terminal: Terminal, blame: Blame | None) -> Lines:
+    if not (lines := blame_lines(blame)):
+        return []
+    return ["", *terminal.wrap(lines[0], style="bold"), *terminal.wrap(*lines[1:], indent="  ")]
 
 
 def in_brief(terminal: Terminal, verdict: Verdict) -> Lines:
@@ -172,4 +188,7 @@ def _advice(terminal: Terminal, verdict: Verdict, task: TaskVerdict) -> list[str
         return [f"To get the stub back: {terminal.command('reset', verdict.id)}"]
     if verdict.status == "grader_error":
         return ["This is a fault of the grader or the course, and not of your code."]
-    return [] if isinstance(task.findings[0], Blocked) else [hint]
+    if isinstance(task.findings[0], Blocked):
+        return []
+    explain = f"To see each line's shapes: {terminal.command('explain', verdict.id)}"
+    return [hint, explain * (task.status == "failed" and bool(task.tests))]

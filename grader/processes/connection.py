@@ -5,14 +5,11 @@ import queue
 import threading
 from collections.abc import Callable
 
+from grader.errors import Cancelled
 from grader.processes.launcher import Worker
 from grader.protocol.frames import read_frame, write_frame
 from grader.protocol.jobs import Job
 from grader.protocol.outcomes import Plan
-
-
-class Cancelled(Exception):
-    """Whoever asked for the run has gone."""
 
 
 class Connection:

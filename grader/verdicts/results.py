@@ -18,6 +18,8 @@ class TaskResult(Points, kw_only=True):
     status: Status
     message: str = ""  # the first line is the cause, and any others are evidence
     cause: str = ""
+    lines: list[int] = []  # those that are blamed
+    cells: list[str] = []  # in a notebook, the cell of each of those
     tests_passed: int = 0
     tests: int = 0
     printed: str = ""

@@ -66,6 +66,12 @@ class Verdict(Struct, kw_only=True):
         return [task for task in self.tasks if task.status != "passed"]
 
     @property
+    def explained(self) -> TaskVerdict | None:
+        """The task to tell a learner about: one that has been tried, if there is one."""
+        waiting = "not_started", "blocked"
+        return min(self.unfinished, key=lambda task: task.status in waiting, default=None)
+
+    @property
     def doubt(self) -> Doubt | None:
         return next((task.doubt for task in self.tasks if task.doubt), None)
 
