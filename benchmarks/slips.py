@@ -32,7 +32,9 @@ def _slip(solution: str, source: str, edit: str) -> Slip:
 
 def _wrong_names(solution: str) -> list[Slip]:
     lines, found = solution.split("\n"), []
-    spans = [[solution.count("\n", 0, at) for at in a.span("code")] for a in ANSWER.finditer(solution)]
+    spans = [
+        [solution.count("\n", 0, at) for at in a.span("code")] for a in ANSWER.finditer(solution)
+    ]
     for function in (n for n in ast.walk(ast.parse(solution)) if isinstance(n, ast.FunctionDef)):
         nodes = [n for n in ast.walk(function) if isinstance(n, ast.Name | ast.Attribute)]
         own = [n for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) == "self"]
@@ -48,6 +50,8 @@ def _wrong_names(solution: str) -> list[Slip]:
             for other in sorted(pool - {name}):
                 line = lines[node.lineno - 1].encode()
                 line = line[: node.col_offset] + other.encode() + line[node.end_col_offset :]
-                source = "\n".join([*lines[: node.lineno - 1], line.decode(), *lines[node.lineno :]])
+                source = "\n".join(
+                    [*lines[: node.lineno - 1], line.decode(), *lines[node.lineno :]]
+                )
                 found.append(_slip(solution, source, f"{name} -> {other}"))
     return found

@@ -55,7 +55,9 @@ class KataUnderTest:
     def explain(self, task_name: str) -> str | None:
         """The grader's message the first time, and after that only its first line."""
         task = self.verdict.task(task_name)
-        lines = [*message(task), *blame_lines(task.blame)][: 1 if task.findings in self.explained else None]
+        lines = [*message(task), *blame_lines(task.blame)][
+            : 1 if task.findings in self.explained else None
+        ]
         self.explained.append(task.findings)
         return inert("\n".join(lines)) or None
 

@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Iterator
 
 from grader.blame.scope import Scope
-from grader.diagnosis.syntax import last_name
 from grader.blame.syntax import lines_of, operands
 from grader.blame.trials import Change
+from grader.diagnosis.syntax import last_name
 from grader.protocol.flow import Value
 
-OPERATORS = {
+OPERATORS: dict[type, str] = {
     **{ast.Add: "- *", ast.Sub: "+ /", ast.Mult: "/ @ + ** & //", ast.Div: "* // -"},
     **{ast.FloorDiv: "% / *", ast.Mod: "// *", ast.Pow: "*", ast.MatMult: "*", ast.BitXor: "** |"},
     **{ast.BitAnd: "|", ast.BitOr: "&", ast.And: "or &", ast.Or: "and |"},
@@ -53,7 +53,9 @@ AROUND = {
 
 def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
     """Changes of about one token."""
-    changes = [Change(statement, text, statement.lineno) for text in _of_statement(statement, scope)]
+    changes = [
+        Change(statement, text, statement.lineno) for text in _of_statement(statement, scope)
+    ]
     for node in _expressions(statement):
         line = max(lines_of(node))
         texts = _of_call(node, scope) if isinstance(node, ast.Call) else _of_expression(node, scope)
@@ -69,7 +71,10 @@ def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
         is_called = isinstance(scope.graph.syntax.parents[node], ast.Call | ast.Attribute)
         if (value := scope.value_of(node)) and not (value.kind == "code" and is_called):
             forms = AROUND.get(value.kind, "").split()
-            texts = [*_with_unused(node, value, scope), *(f.format(f"({scope.text(node)})") for f in forms)]
+            texts = [
+                *_with_unused(node, value, scope),
+                *(f.format(f"({scope.text(node)})") for f in forms),
+            ]
             changes += [Change(node, text, node.end_lineno or 0, adds=True) for text in texts]
     return changes
 
@@ -78,7 +83,9 @@ def _of_statement(statement: ast.stmt, scope: Scope) -> Iterator[str]:
     text = scope.text
     match statement:
         case ast.Expr(value=ast.Call() as call):
-            names = (n.id for n in ast.walk(call) if isinstance(n, ast.Name) and n.id in scope.names)
+            names = (
+                n.id for n in ast.walk(call) if isinstance(n, ast.Name) and n.id in scope.names
+            )
             yield from (f"{name} = {text(call)}" for name in dict.fromkeys(names))
             yield from (f"return {text(call)}", "pass")
         case ast.AugAssign(target=target, op=op, value=value):
@@ -151,7 +158,7 @@ def _conversions(node: ast.expr, scope: Scope) -> Iterator[str]:
     if scope.may_be_types and (own := scope.value_of(node)) and own.kind == "tensor":
         tensors = scope.of_kind("tensor").items()
         wanted = {v.dtype: f"{n}.dtype" for n, v in tensors if "float" in v.dtype != own.dtype}
-        wanted |= {"": f"{n}.device" for n, v in tensors if v.on_cpu != own.on_cpu}
+        wanted |= {str(v.on_cpu): f"{n}.device" for n, v in tensors if v.on_cpu != own.on_cpu}
         yield from (f"({scope.text(node)}).to({kind})" for kind in wanted.values())
 
 
@@ -159,7 +166,7 @@ def _with_unused(node: ast.expr, value: Value, scope: Scope) -> Iterator[str]:
     text = f"({scope.text(node)})"
     for name in scope.unused:
         if isinstance(node, ast.Call):
-            given = list(map(scope.text, [*node.args, *node.keywords]))
+            given = [*map(scope.text, node.args), *map(scope.text, node.keywords)]
             for extra in name, f"{name.rpartition('.')[2]}={name}":
                 yield f"({scope.text(node.func)})({', '.join([*given, extra])})"
         if value.kind in ("tensor", "number"):

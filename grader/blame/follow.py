@@ -14,7 +14,13 @@ from grader.protocol.jobs import FlowJob, ScoreJob
 
 
 def follow(
-    runner: Runner, kata: Kata, attempt: Attempt, test: str, last: int, passing: list[str], room: int = 0
+    runner: Runner,
+    kata: Kata,
+    attempt: Attempt,
+    test: str,
+    last: int,
+    passing: list[str],
+    room: int = 0,
 ) -> Graph:
     """Up to observation `last`. The tasks in `passing` are cleared, as is the stub's own code."""
     job, syntax = quick(attempt.job), Syntax(attempt.code.source)

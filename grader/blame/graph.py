@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from grader.blame.syntax import JUMPS, Branching, Syntax, key_of, operands
-from msgspec.structs import replace
-from grader.course.kata import Kata
-from grader.course.source import parse
-from grader.judge.attempts import Attempt
-from grader.processes.runner import Runner
-from grader.protocol.jobs import FlowJob
-from grader.protocol.outcomes import Outcome
 from grader.protocol.flow import Flow, Value
+from grader.protocol.outcomes import Outcome
 
 UNSEEN = Value("other")
 
@@ -147,9 +141,10 @@ class Graph:
             case ast.Subscript(ctx=ast.Store()) if value := self._stored_value(parent, frame):
                 value.inputs.append(new)  # an index on the left is evaluated last
             case ast.Tuple() | ast.Slice():
-                target = next(n for n in self.syntax.around(parent) if type(n) not in (ast.Tuple, ast.Slice))
-                if isinstance(target, ast.Subscript) and isinstance(target.ctx, ast.Store):
-                    self._follow(new, target, frame)
+                around = self.syntax.around(parent)
+                whole = next(n for n in around if not isinstance(n, ast.Tuple | ast.Slice))
+                if isinstance(whole, ast.Subscript) and isinstance(whole.ctx, ast.Store):
+                    self._follow(new, whole, frame)
         if isinstance(parent, Branching) and new.node is _head(parent):
             self._branch(new, parent, frame)
 
@@ -205,7 +200,9 @@ class Graph:
 
     def _read(self, key: str, reader: Evaluation) -> list[Evaluation]:
         if key[:1] == ".":
-            anywhere = (e for name, all_ in self._attributes.items() if name.endswith(key) for e in all_)
+            anywhere = (
+                e for name, all_ in self._attributes.items() if name.endswith(key) for e in all_
+            )
             return list(self._attributes.get(self._scoped(key, reader)) or anywhere)
         frame = self.frames[reader.frame]
         if key in frame.stores:

@@ -48,7 +48,9 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
         returns = {e.node for e in call.returned}
         return any(e.node in returns and match(e) >= Match.TURNED for e in graph.evaluations)
 
-    likely = [e for e in stretch.suspects if e.raised_at or e in stretch.last or not is_plain(e.statement)]
+    likely = [
+        e for e in stretch.suspects if e.raised_at or e in stretch.last or not is_plain(e.statement)
+    ]
     plain = [e for e in reversed(stretch.suspects) if e not in likely]
     likely += {e.node: e for e in graph.evaluations if _is_idle(e) and e.at == graph.at}.values()
     before = stretch.before()
@@ -81,7 +83,11 @@ def _is_idle(evaluation: Evaluation) -> bool:
 def _is_alias(evaluation: Evaluation) -> bool:
     """As in `residual = x` or `count = 0`."""
     is_stored = isinstance(evaluation.statement, ast.Assign) and not _unpacks(evaluation.statement)
-    return is_stored and isinstance(evaluation.node, ast.Name | ast.Constant) and is_plain(evaluation.statement)
+    return (
+        is_stored
+        and isinstance(evaluation.node, ast.Name | ast.Constant)
+        and is_plain(evaluation.statement)
+    )
 
 
 def _is_set_once(evaluation: Evaluation, graph: Graph) -> bool:

@@ -13,7 +13,6 @@ from grader.blame.walk import Stretch, walk_back
 from grader.judge.compare import Problem
 
 
-
 def find_repairs(
     suspects: Suspects, stretch: Stretch, graph: Graph, trials: Trials, problem: Problem
 ) -> tuple[set[int], bool]:

@@ -41,7 +41,7 @@ class RightValues:
         return min(self._match(value, evaluation.at) for value in values)
 
     def is_named(self, evaluation: Evaluation) -> bool:
-        """Whether right code keeps such a value in a variable, and does not just pass through it."""
+        """Whether right code keeps such a value in a variable, and does not just pass it by."""
         value = evaluation.value
         named = self._named[evaluation.at, _size(value)]
         return any(_match(value, right) >= Match.TURNED for right in named)
@@ -53,7 +53,11 @@ class RightValues:
     def tracks_otherwise(self, evaluation: Evaluation) -> bool:
         """Whether right code has these numbers, but never with autograd as it is here."""
         value = evaluation.value
-        twins = [r for r in self._alike[evaluation.at, _size(value)] if r.dtype and has_numbers_of(value, r)]
+        twins = [
+            r
+            for r in self._alike[evaluation.at, _size(value)]
+            if r.dtype and has_numbers_of(value, r)
+        ]
         return bool(twins) and all(twin.tracked != value.tracked for twin in twins)
 
     def _match(self, value: Value, at: int) -> Match:
@@ -110,7 +114,9 @@ def _match(value: Value, right: Value) -> Match:
     if not has_numbers_of(value, right):
         return Match.NONE
     is_coarser = "float16" in value.dtype and value.dtype != right.dtype
-    if right.dtype and (is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked)):
+    if right.dtype and (
+        is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked)
+    ):
         return Match.NUMBERS
     if is_same(value, right):
         return Match.EXACT if value.dtype == right.dtype else Match.TURNED

@@ -1,19 +1,18 @@
 """From a failing task to the lines that hold its fault."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from grader.blame import transplant
-from grader.blame.graph import Evaluation, Graph
 from grader.blame.follow import follow, quick
-from grader.blame.ranking import FEW, Suspects, lines_in, rank, with_all_between
+from grader.blame.graph import Graph
+from grader.blame.ranking import FEW, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
 from grader.blame.rightness import Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
 from grader.blame.trials import Trials, reaches_outside
-from grader.blame.walk import Stretch, is_read, makers, walk_back
+from grader.blame.walk import Stretch, makers, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
@@ -40,9 +39,9 @@ class Search:
 
     def _lines(self) -> tuple[Basis, set[int]]:
         problem = self.task.first_problem[1]
-        if isinstance(problem, Mismatch) and problem.expected.role == "unchanged":
-            if lines := {made.line for made in self.task.made if made.changes_input}:
-                return "flow", lines
+        is_in_place = isinstance(problem, Mismatch) and problem.expected.role == "unchanged"
+        if is_in_place and (lines := {m.line for m in self.task.made if m.changes_input}):
+            return "flow", lines
         if not self._is_followed:
             return "flow", set()
         suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
@@ -61,14 +60,17 @@ class Search:
     def _is_followed(self) -> bool:
         """Whether the run went to its end, and went wrong again. It has no real GPU, for one."""
         went_wrong = first_problem(self.trials.wanted, self.graph.outcome)
-        return bool(went_wrong and len(self.graph.flow.events) < MAX_EVENTS and self.graph.frames[1:])
+        return bool(
+            went_wrong and len(self.graph.flow.events) < MAX_EVENTS and self.graph.frames[1:]
+        )
 
     @cached_property
     def last(self) -> int:
         """The observation that is wrong, or that was never reached."""
         test, problem = self.task.first_problem
-        is_seen = isinstance(problem, Mismatch)
-        return problem.index if is_seen else len(self.task.attempt.run[test].observations)
+        if isinstance(problem, Mismatch):
+            return problem.index
+        return len(self.task.attempt.run[test].observations)
 
     @cached_property
     def right(self) -> RightValues:
@@ -78,7 +80,9 @@ class Search:
     def graph(self) -> Graph:
         _ = self.right  # first, since that may need a worker of its own
         test, attempt = self.task.first_problem[0], self.task.attempt
-        return follow(self.runner, self.kata, attempt, test, self.last, self.task.passing, self.room)
+        return follow(
+            self.runner, self.kata, attempt, test, self.last, self.task.passing, self.room
+        )
 
     @cached_property
     def trials(self) -> Trials:
@@ -97,7 +101,9 @@ class Search:
     @cached_property
     def transplant(self) -> transplant.Transplant | None:
         any_shape = self.task.first_problem[1].kind in ("shape", "error")
-        return transplant.earliest(self.symptom.mendable, self.graph, self.right, self.trials, any_shape)
+        return transplant.earliest(
+            self.symptom.mendable, self.graph, self.right, self.trials, any_shape
+        )
 
     @cached_property
     def stretch(self) -> Stretch:

@@ -33,5 +33,5 @@ def _sheet(values: np.ndarray, around: tuple[int, ...]) -> Sheet:
     table = np.atleast_2d(values)
     *index, row, column = (0,) * (table.ndim - len(around)) + around
     top, left = row - row % ROWS, column - column % COLUMNS
-    rows = table[*index, top : top + ROWS, left : left + COLUMNS]
+    rows = table[tuple(index)][top : top + ROWS, left : left + COLUMNS]
     return Sheet(list(values.shape), index, (top, left), rows.tolist())

@@ -34,10 +34,14 @@ def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
     if role == "value":
         return Symptom(stretch, right.match, stretch)
     if excess := problem.actual.excess:
-        costly = [e for e in graph.evaluations if excess.line in lines_of(e.node) and e.at == graph.at]
+        costly = [
+            e for e in graph.evaluations if excess.line in lines_of(e.node) and e.at == graph.at
+        ]
         return Symptom(walk_back(costly, right.match), right.match)
     # A fact may be about anything that the call did, so right values clear nothing.
-    done = list({e.node: e for e in graph.evaluations if e.at == graph.at and not e.is_cleared}.values())
+    done = list(
+        {e.node: e for e in graph.evaluations if e.at == graph.at and not e.is_cleared}.values()
+    )
     checks = [e for e in done if _is_check(e.statement)] * (problem.index == graph.at)
     return Symptom(Stretch(checks or done), right.match, stretch)
 
@@ -78,7 +82,9 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         return Symptom(walk_back(_results(graph), right.match), right.match)
     stretch = walk_back([root], by_form)
     if is_torch and any(not e.value.on_cpu for e in graph.evaluations if e.at == graph.at):
-        on_cpu = origins(walk_back([root], _nothing), lambda e: e.value.kind == "tensor" and e.value.on_cpu)
+        on_cpu = origins(
+            walk_back([root], _nothing), lambda e: e.value.kind == "tensor" and e.value.on_cpu
+        )
         stretch.suspects = [*on_cpu, root] if on_cpu else stretch.suspects
     return Symptom(stretch, right.match, walk_back([root], right.match) if is_torch else Stretch())
 
@@ -86,15 +92,22 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
 def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> Symptom:
     def is_bad(evaluation: Evaluation) -> bool:
         value, got = evaluation.value, problem.actual
-        is_alike = value.dtype == got.dtype if problem.kind == "dtype" else value.on_cpu == got.on_cpu
+        is_alike = (
+            value.dtype == got.dtype if problem.kind == "dtype" else value.on_cpu == got.on_cpu
+        )
         return value.kind == "tensor" and is_alike
 
-    stretch = walk_back(roots, lambda e: Match.EXACT if e.value.kind == "tensor" and not is_bad(e) else Match.NONE)
+    stretch = walk_back(
+        roots, lambda e: Match.EXACT if e.value.kind == "tensor" and not is_bad(e) else Match.NONE
+    )
     brought_in = origins(stretch, is_bad)
     # Right code may work in another type too, and turn back at the end.
     unusual = [e for e in brought_in if not right.has_form(e.value)]
     last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
-    return Symptom(Stretch([*(unusual or brought_in), *last, *roots], last=roots, edge=stretch.edge), right.match)
+    return Symptom(
+        Stretch([*(unusual or brought_in), *last, *roots], last=roots, edge=stretch.edge),
+        right.match,
+    )
 
 
 def _of_gradient(graph: Graph, right: RightValues) -> Symptom:
@@ -113,9 +126,16 @@ def _of_gradient(graph: Graph, right: RightValues) -> Symptom:
     whole = walk_back(_results(graph), _nothing)
     cutting = [e for e in whole.suspects if cuts(e) and right.match(e) != Match.EXACT]
     spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
-    if not (found := cutting or spoiling or origins(whole, is_unlike) or list(filter(cuts, whole.suspects))):
+    if not (
+        found := cutting
+        or spoiling
+        or origins(whole, is_unlike)
+        or list(filter(cuts, whole.suspects))
+    ):
         return Symptom(whole, right.match)
-    return Symptom(Stretch(found, edge=[(e, user) for user in found for e in data_of(user)]), right.match)
+    return Symptom(
+        Stretch(found, edge=[(e, user) for user in found for e in data_of(user)]), right.match
+    )
 
 
 def _of_parameters(problem: Mismatch, graph: Graph) -> Symptom:
@@ -131,10 +151,17 @@ def _of_parameters(problem: Mismatch, graph: Graph) -> Symptom:
         return Match.EXACT if evaluation.value.kind == "number" else Match.NONE
 
     stretch = walk_back(roots or graph.effects, stays_near)
-    stretch.suspects = [e for e in stretch.suspects if e.frame in {r.frame for r in roots}] or stretch.suspects
+    stretch.suspects = [
+        e for e in stretch.suspects if e.frame in {r.frame for r in roots}
+    ] or stretch.suspects
     return Symptom(stretch, stays_near)
 
 
 def _attributes_set(statement: ast.stmt) -> set[object]:
-    parts = (node for target in getattr(statement, "targets", [statement]) for node in ast.walk(target))
-    return {node.value if isinstance(node, ast.Constant) else getattr(node, "attr", "") for node in parts}
+    parts = (
+        node for target in getattr(statement, "targets", [statement]) for node in ast.walk(target)
+    )
+    return {
+        node.value if isinstance(node, ast.Constant) else getattr(node, "attr", "")
+        for node in parts
+    }

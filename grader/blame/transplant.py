@@ -1,4 +1,4 @@
-"""Clearing later lines: if a right value in place of a wrong one mends the result, they are sound."""
+"""If a right value in place of a wrong one mends the result, all later lines are sound."""
 
 import ast
 import collections
@@ -37,6 +37,7 @@ def earliest(
     lacking, changes = _lacking(graph, right), []
     for place in _places(stretch, graph):
         node, is_edge = place.node, place not in stretch.suspects
+        assert isinstance(node, ast.expr)
         own = {number: e.value for number, e in enumerate(runs[node]) if e.at == graph.at}
         options = (given for values in lacking for given in _fittings(own, values, False))
         chosen = [*itertools.islice(options, MOST)]
@@ -57,8 +58,10 @@ def _changes(transplant: Transplant) -> bool:
 
 
 def _places(stretch: Stretch, graph: Graph) -> Iterator[Evaluation]:
-    """Each value once, where it is first made. A right one may be unfinished, so those count too."""
-    before = [e for e in stretch.before() if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)][: 2 * MOST]
+    """Each value once, where it is first made. A right one counts too: it may be unfinished."""
+    before = [
+        e for e in stretch.before() if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)
+    ][: 2 * MOST]
     seen: set[object] = set()
     for evaluation in sorted([*before, *stretch.suspects], key=lambda e: e.index):
         node, value = evaluation.node, evaluation.value
@@ -91,7 +94,9 @@ def _lacking(graph: Graph, right: RightValues) -> list[list[Value]]:
     return [values for values in distinct.values() if not all(map(is_made, values))]
 
 
-def _fittings(own: dict[int, Value], right: list[Value], any_shape: bool) -> Iterator[dict[int, Array]]:
+def _fittings(
+    own: dict[int, Value], right: list[Value], any_shape: bool
+) -> Iterator[dict[int, Array]]:
     """Ways to give each evaluation of an expression its part of some right values."""
     [first, *_] = own.values()
     are_masks = {value.dtype == "bool" for value in (first, right[0]) if value.dtype}
@@ -101,7 +106,9 @@ def _fittings(own: dict[int, Value], right: list[Value], any_shape: bool) -> Ite
     arrays = [value.array.values if value.array else np.array(value.sums[0]) for value in right]
     shares = [arrays] if len(own) == len(right) else [[a] for a in arrays[:MOST]] * (len(own) == 1)
     if len(own) > len(right) == 1:  # a loop over heads, say
-        shares = [[*np.moveaxis(arrays[0], n, 0)] for n, s in enumerate(right[0].shape) if s == len(own)]
+        shares = [
+            [*np.moveaxis(arrays[0], n, 0)] for n, s in enumerate(right[0].shape) if s == len(own)
+        ]
     for share in shares:
         pairs = zip(own.values(), share, strict=True)
         for forms in zip(*(_forms(mine.shape, a, any_shape) for mine, a in pairs), strict=False):

@@ -16,15 +16,32 @@ from grader.protocol.outcomes import Outcome, Run
 
 BATCH = 12
 TIME_LIMIT = 0.5  # seconds for a trial: an edit easily makes a loop endless
-OUTSIDE = {"os", "shutil", "subprocess", "pathlib", "Path", "open", "save", "savefig", "savetxt", "write_text", "write_bytes", "unlink"}
+OUTSIDE = {
+    "os",
+    "shutil",
+    "subprocess",
+    "pathlib",
+    "Path",
+    "open",
+    "save",
+    "savefig",
+    "savetxt",
+    "write_text",
+    "write_bytes",
+    "unlink",
+}
 
 
 def reaches_outside(syntax: Syntax) -> bool:
     """Whether its functions use files or programs, where a changed argument could do harm."""
     functions = (node for node in syntax.source.nodes if isinstance(node, ast.FunctionDef))
     names = {last_name(node) for function in functions for node in ast.walk(function)}
-    taken = (node for node in syntax.source.imports if OUTSIDE & {*re.findall(r"\w+", ast.unparse(node))})
-    return not names.isdisjoint(OUTSIDE | {a.asname or a.name for node in taken for a in node.names})
+    taken = (
+        node for node in syntax.source.imports if OUTSIDE & {*re.findall(r"\w+", ast.unparse(node))}
+    )
+    return not names.isdisjoint(
+        OUTSIDE | {a.asname or a.name for node in taken for a in node.names}
+    )
 
 
 @dataclass
@@ -80,7 +97,9 @@ class Trials:
         """From a fresh load, with the bans in force."""
         self.left -= len(self.expected)
         tests = replace(self.job.tests, time_limit=4 * TIME_LIMIT)
-        job = EditsJob(self.job.program, tests, [f"0/{t}" for t in self.expected], [self._edit(change)])
+        job = EditsJob(
+            self.job.program, tests, [f"0/{t}" for t in self.expected], [self._edit(change)]
+        )
         [run] = self.runner.run_variants(job)
         return not any(first_problem(self.expected[test], run[test]) for test in self.expected)
 
@@ -88,7 +107,7 @@ class Trials:
         syntax, node = self.syntax, change.node
         function = syntax.function(node)
         assert function
-        first = min(part.lineno for part in [function, *function.decorator_list])
+        first = min([function.lineno, *(part.lineno for part in function.decorator_list)])
         before = syntax.between((first, 0), (node.lineno, node.col_offset))
         text = f"({change.text})" if isinstance(node, ast.expr) else change.text
         code = before + text + syntax.between(end_of(node), end_of(function))

@@ -36,7 +36,9 @@ def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
             (stretch.calls if leads_on else stretch.suspects).append(current)
         sources = [*current.returned, *([] if leads_on else data_of(current))]
         if match(current) == Match.NUMBERS:  # so the arithmetic that led here is right
-            sources = [e for e in sources if e.value.kind != "tensor" or match(e) or is_read(current)]
+            sources = [
+                e for e in sources if e.value.kind != "tensor" or match(e) or is_read(current)
+            ]
         for source in [*sources, *current.conditions]:
             if match(source) >= Match.TURNED and not isinstance(source.statement, ast.If):
                 stretch.edge.append((source, current))
@@ -51,7 +53,9 @@ def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
 
 def _firsts(evaluations: list[Evaluation]) -> list[Evaluation]:
     last_first = sorted(evaluations, key=lambda e: e.index, reverse=True)
-    return sorted({(e.node, e.value is UNSEEN): e for e in last_first}.values(), key=lambda e: e.index)
+    return sorted(
+        {(e.node, e.value is UNSEEN): e for e in last_first}.values(), key=lambda e: e.index
+    )
 
 
 def data_of(evaluation: Evaluation) -> list[Evaluation]:
@@ -84,7 +88,9 @@ def makers(used: Evaluation, user: Evaluation) -> list[Evaluation]:
         sources = (e for e in [*data_of(current), *current.returned] if e not in waiting)
         passes_on = is_read(current) or current.value.kind == "items" or current.value is UNSEEN
         passes_on |= current.statement is user.statement  # as far as the variables that it reads
-        waiting += [e for e in sources if passes_on or _holds_the_same(e, current)][: MOST - len(waiting)]
+        waiting += [e for e in sources if passes_on or _holds_the_same(e, current)][
+            : MOST - len(waiting)
+        ]
     return list(found.values())[1:]
 
 
@@ -92,4 +98,6 @@ def _holds_the_same(source: Evaluation, result: Evaluation) -> bool:
     """Or it is the dtype of a conversion that changed nothing."""
     if source.value.kind == "other" and any(e.value is result.value for e in data_of(result)):
         return True
-    return source.value.kind == "items" or (source.value.kind == "tensor" and has_numbers_of(source.value, result.value))
+    return source.value.kind == "items" or (
+        source.value.kind == "tensor" and has_numbers_of(source.value, result.value)
+    )

@@ -20,7 +20,9 @@ def of_failing(task: TaskVerdict, search: Search) -> Walkthrough:
     guilty = {n for n in range(1, len(file.source.lines) + 1) if file.source.place(n)[:2] in blamed}
     tainted: set[Evaluation] = set()
     for evaluation in graph.evaluations:
-        if _number(evaluation) in guilty or any(_is_in(e, tainted, graph) for e in _sources(evaluation)):
+        if _number(evaluation) in guilty or any(
+            _is_in(e, tainted, graph) for e in _sources(evaluation)
+        ):
             tainted.add(evaluation)
 
     functions = []
@@ -56,7 +58,9 @@ def _sources(evaluation: Evaluation) -> list[Evaluation]:
 
 def _is_in(source: Evaluation, tainted: set[Evaluation], graph: Graph) -> bool:
     """A change to a variable, such as `x[0] = 1`, is no evaluation of its own."""
-    return source in tainted or any(e in tainted for e in source.inputs if e.statement is source.statement)
+    return source in tainted or any(
+        e in tainted for e in source.inputs if e.statement is source.statement
+    )
 
 
 def _functions(
@@ -68,7 +72,10 @@ def _functions(
         runs[graph.frames[evaluation.frame].function].append(evaluation)
     found = []
     for function in dict.fromkeys(frame.function for frame in graph.frames):
-        if not isinstance(function, ast.FunctionDef) or graph.syntax.function(function) is not function:
+        if (
+            not isinstance(function, ast.FunctionDef)
+            or graph.syntax.function(function) is not function
+        ):
             continue
         span = range(function.lineno, (function.end_lineno or 0) + 1)
         inside = [e for f, all_ in runs.items() if f and f.lineno in span for e in all_]  # type: ignore[attr-defined]
@@ -84,7 +91,9 @@ def _lines(
     first = function.body[0]
     hidden = range(first.lineno, (first.end_lineno or 0) + 1) if ast.get_docstring(function) else ()
     numbers = (n for n in range(function.lineno, (function.end_lineno or 0) + 1) if n not in hidden)
-    lines = {n: (Line(file.always_place(n)), list[Evaluation]()) for n in numbers if file.source.line(n)}
+    lines = {
+        n: (Line(file.always_place(n)), list[Evaluation]()) for n in numbers if file.source.line(n)
+    }
     by_statement: dict[ast.stmt, list[Evaluation]] = collections.defaultdict(list)
     for evaluation in evaluations:
         by_statement[evaluation.statement].append(evaluation)
@@ -92,9 +101,17 @@ def _lines(
         line, results = lines.get(statement.lineno, (None, []))
         if line and isinstance(statement, ast.Assign | ast.AnnAssign | ast.Return | ast.Expr):
             results += [e for e in by_statement[statement] if e.node is statement.value]
-            line.runs, line.made = len(results), _made(statement, results[0], graph) if results else []
-            has_raised = any(n in range(statement.lineno, (statement.end_lineno or 0) + 1) for _, n in graph.flow.raised)
-            line.mark = "" if by_statement[statement] or has_raised or not statement.value else "skipped"
+            line.runs, line.made = (
+                len(results),
+                _made(statement, results[0], graph) if results else [],
+            )
+            has_raised = any(
+                n in range(statement.lineno, (statement.end_lineno or 0) + 1)
+                for _, n in graph.flow.raised
+            )
+            line.mark = (
+                "" if by_statement[statement] or has_raised or not statement.value else "skipped"
+            )
     reads = {getattr(e.node, "id", ""): e for e in reversed(evaluations)}
     given = (reads[arg.arg] for arg in function.args.args if arg.arg in reads)
     lines[function.lineno][0].made = [m for e in given for m in _describe(e.node.id, e)]  # type: ignore[attr-defined]
@@ -105,7 +122,9 @@ def _made(statement: ast.stmt, result: Evaluation, graph: Graph) -> list[Made]:
     target = next(iter(getattr(statement, "targets", [])), getattr(statement, "target", None))
     if isinstance(target, ast.Tuple) and len(target.elts) == len(result.items):
         names = map(graph.syntax.text, target.elts)
-        return [Made(n, "tensor", [item.shape]) for n, item in zip(names, result.items, strict=True)]
+        return [
+            Made(n, "tensor", [item.shape]) for n, item in zip(names, result.items, strict=True)
+        ]
     is_name = isinstance(target, ast.Name | ast.Attribute)
     return _describe(graph.syntax.text(target) if target and is_name else "", result)
 

@@ -1,12 +1,13 @@
 """What `kata test` and `kata explain` print, in whichever process runs them."""
 
+from pathlib import Path
+
+from grader.files import write_atomically
 from grader.practice.testing import Practice
+from grader.present.notices import sentence
 from grader.present.terminal import Terminal
 from grader.present.verdicts import ending, headline, in_full
-from pathlib import Path
-from grader.present.notices import sentence
 from grader.verdicts.reports import Notice
-from grader.files import write_atomically
 from grader.verdicts.verdict import Verdict
 
 
@@ -20,7 +21,8 @@ def run_tests(practice: Practice, choices: list[str], terminal: Terminal) -> int
 
     report = practice.test(choices, show_headline)
     terminal.show([*[""] * bool(shown and report.verdict), *in_full(terminal, report)])
-    terminal.show(ending(terminal, report, report.verdict and practice.blame(report.verdict)))
+    blame = practice.blame(report.verdict) if report.verdict else None
+    terminal.show(ending(terminal, report, blame))
     return 2 if report.has_fault else int(bool(report.verdict and report.verdict.unfinished))
 
 

@@ -72,7 +72,12 @@ def receive(connection: "Any") -> "Any":
     return marshal.loads(read(int.from_bytes(read(4))))
 
 
-def ask(root: str, request: tuple[object, ...], write: "Callable[[str], object]", is_stale: "Callable[[], bool] | None" = None) -> int | None:
+def ask(
+    root: str,
+    request: tuple[object, ...],
+    write: "Callable[[str], object]",
+    is_stale: "Callable[[], bool] | None" = None,
+) -> int | None:
     """The exit status, or None if no warm process can be had."""
     if (path := address(root)) is None:
         return None
@@ -92,7 +97,9 @@ def ask(root: str, request: tuple[object, ...], write: "Callable[[str], object]"
     return None
 
 
-def _relay(connection: "Any", write: "Callable[[str], object]", is_stale: "Callable[[], bool] | None") -> int | None:
+def _relay(
+    connection: "Any", write: "Callable[[str], object]", is_stale: "Callable[[], bool] | None"
+) -> int | None:
     while True:
         if is_stale:
             _wait(connection, is_stale)

@@ -13,9 +13,8 @@ from types import SimpleNamespace
 from grader.cli.screen import Screen, terminal
 from grader.cli.show_tests import RUNS
 from grader.cli.warm_client import receive, send
-from grader.errors import KataError
+from grader.errors import Cancelled, KataError
 from grader.practice.testing import Practice
-from grader.errors import Cancelled
 from grader.settings import idle_limit
 
 PATIENCE = 10.0  # seconds, for a client that has stopped talking

@@ -11,9 +11,9 @@ from grader.blame.stated import stated
 from grader.course.kata import Kata
 from grader.diagnosis.failures import KataFile
 from grader.diagnosis.tasks import FailingTask
+from grader.errors import Cancelled
 from grader.judge.attempts import Attempt
 from grader.judge.values import ROOM
-from grader.errors import Cancelled
 from grader.processes.runner import Runner
 from grader.verdicts.findings import CallsFailing
 from grader.verdicts.verdict import TaskVerdict, Verdict
@@ -37,7 +37,7 @@ class Examination:
             self.blame(called := self.verdict.task(cause.task))
             task.blame = called.blame
             return None
-        task.blame = stated(cause, failing and failing.file)
+        task.blame = stated(cause, failing.file if failing else None)
         if not failing or task.status != "failed" or not failing.attempt.loads:
             return None
         search = Search(failing, self.runner, self.kata, room)
@@ -56,11 +56,17 @@ class Examination:
 
     def _example(self, task: TaskVerdict) -> Walkthrough:
         attempt = self.attempts[task.name]
-        seen = ((test, *pair) for test in attempt.problems for pair in enumerate(attempt.run[test].observations))
+        seen = (
+            (test, *pair)
+            for test in attempt.problems
+            for pair in enumerate(attempt.run[test].observations)
+        )
         test, last, first = next(found for found in seen if found[2].array)
         others = [name for name in self.attempts if name != task.name]
         graph = follow(self.runner, self.kata, attempt, test, last, others)
-        return walkthrough.of_passing(task, graph, KataFile(self.kata.name, attempt.code.source), first.call)
+        return walkthrough.of_passing(
+            task, graph, KataFile(self.kata.name, attempt.code.source), first.call
+        )
 
     @contextlib.contextmanager
     def _harmless(self) -> Iterator[None]:

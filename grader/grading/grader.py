@@ -1,11 +1,8 @@
 """From a submission to a verdict, one kata at a time."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from grader.grading.examination import Examination
 from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.course.readings import readings
@@ -15,7 +12,7 @@ from grader.diagnosis import doubts
 from grader.diagnosis.failures import KataFile, of_syntax
 from grader.diagnosis.tasks import FailingTask
 from grader.errors import GraderFault
-from grader.judge.attempts import Attempt
+from grader.grading.examination import Examination
 from grader.judge.judge import Judge, can_run
 from grader.judge.programs import NeedsEarlier
 from grader.protocol.jobs import ScoreJob, TraceJob
@@ -89,9 +86,7 @@ class Grader:
         verdict.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
         return found
 
-    def _task(
-        self, kata: Kata, name: str, so_far: Examination, content: bytes
-    ) -> TaskVerdict:
+    def _task(self, kata: Kata, name: str, so_far: Examination, content: bytes) -> TaskVerdict:
         attempts = so_far.attempts
         attempt, points = attempts[name], kata.points[name]
         source, problems = attempt.code.source, attempt.problems

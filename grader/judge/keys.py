@@ -15,9 +15,9 @@ from grader.files import digest
 from grader.judge.cache import Cache
 from grader.judge.compare import Mismatch, first_problem
 from grader.judge.values import right_values
-from grader.protocol.flow import RightValue
 from grader.location import PACKAGE
 from grader.processes.runner import Runner
+from grader.protocol.flow import RightValue
 from grader.protocol.jobs import Program, ScoreJob, StepsJob, Tests, VariantsJob
 from grader.protocol.outcomes import Failure, Observation, Outcome, Run
 
@@ -113,7 +113,10 @@ class LiveKey:
 
     def values(self, test: str, last: int | None) -> list[RightValue]:
         others = [right.apply(self._kata.solution) for right in self._kata.catalogue.right]
-        slot, version = f"{self._kata.name}.values/{digest(test, str(last))}", digest(self.version, *others)
+        slot, version = (
+            f"{self._kata.name}.values/{digest(test, str(last))}",
+            digest(self.version, *others),
+        )
         make = functools.partial(right_values, self._runner, self._job, others, test, last)
         return self._cache.get(slot, version, list[RightValue], make)
 

@@ -28,7 +28,9 @@ def right_values(
         program = replace(job.program, sources=job.program.sources | {kata: answer})
         # The others share their earlier katas with the reference.
         katas = [kata] if number or is_outline else list(program.sources)
-        run = runner.run(FlowJob(program, job.tests, [test], katas, last, 0 if is_outline else ROOM))
+        run = runner.run(
+            FlowJob(program, job.tests, [test], katas, last, 0 if is_outline else ROOM)
+        )
         files = [program.sources[name] for name in katas]
         found += _values(run[test].flow or Flow(), files, number, len(answers))
     return found
@@ -56,9 +58,17 @@ def _values(flow: Flow, files: list[str], answer: int, answers: int) -> Iterator
         for part, number in enumerate([event.value, *whole.items]):
             if (value := flow.values[number]).sums or value.setup:
                 right = best.setdefault((event.at, number), RightValue(event.at, value, False))
-                right.is_named |= is_named or isinstance(node, ast.Attribute) and value.kind != "other"
-                turn = (grade * answers + answer) * MAX_EVENTS + firsts.setdefault((event.node, part), position)
+                right.is_named |= is_named or (
+                    isinstance(node, ast.Attribute) and value.kind != "other"
+                )
+                turn = (grade * answers + answer) * MAX_EVENTS + firsts.setdefault(
+                    (event.node, part), position
+                )
                 if grade < 3 and not isinstance(node, ast.Name | ast.Attribute):
                     right.turn = turn if right.turn is None else min(right.turn, turn)
     for right in best.values():
-        yield right if right.turn is not None else replace(right, value=replace(right.value, array=None))
+        yield (
+            right
+            if right.turn is not None
+            else replace(right, value=replace(right.value, array=None))
+        )

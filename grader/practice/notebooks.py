@@ -12,9 +12,9 @@ from grader.course.source import parse
 from grader.course.submission import Submission
 from grader.files import digest
 from grader.grading.examination import Examination
-from grader.verdicts.blame import Blame
 from grader.grading.setup import NBGRADER, PRACTICE, open_grader
 from grader.protocol.jobs import Program
+from grader.verdicts.blame import Blame
 from grader.verdicts.findings import Blocked
 from grader.verdicts.reports import Check, SavedFile
 from grader.verdicts.verdict import TaskVerdict, Verdict

@@ -8,14 +8,14 @@ from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.course.progress import Progress
 from grader.course.submission import Submission
+from grader.grading.examination import Examination
 from grader.grading.grader import Grader
 from grader.grading.setup import PRACTICE, open_grader, with_changes
 from grader.practice.guidance import first_unfinished, one_kata
-from grader.grading.examination import Examination
 from grader.verdicts.blame import Blame
-from grader.verdicts.walkthrough import Walkthrough
 from grader.verdicts.reports import PracticeReport
 from grader.verdicts.verdict import Verdict
+from grader.verdicts.walkthrough import Walkthrough
 
 
 class Practice:

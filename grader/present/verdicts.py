@@ -2,11 +2,11 @@
 
 from rich.text import Text
 
-from grader.verdicts.blame import Blame
 from grader.present.blame import blame_lines
 from grader.present.messages import first_cause, message, printed, why_held
 from grader.present.terminal import Lines, Terminal, bar, status
 from grader.present.text import beginnings, borrowing, line_of, points, standing_in
+from grader.verdicts.blame import Blame
 from grader.verdicts.findings import Blocked, NotStarted, Recognised
 from grader.verdicts.reports import Check, PracticeReport, SavedFile
 from grader.verdicts.results import Points

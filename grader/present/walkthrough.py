@@ -45,8 +45,18 @@ def legend(walkthrough: Walkthrough) -> list[tuple[str, str, str]]:
     used = {line.mark for lines in walkthrough.functions for line in lines}
     is_proved = not (blame := walkthrough.task.blame) or blame.basis != "flow"
     is_one = bool(blame) and len(blame.places) == 1 if blame else True
-    fault = "the fault" if is_proved and is_one else "the fault is probably among these" if not is_one else "probably the fault"
-    return [(m, sign, fault if m == "blamed" else text) for m, (sign, _, text) in MARKS.items() if m and m in used]
+    fault = (
+        "the fault"
+        if is_proved and is_one
+        else "the fault is probably among these"
+        if not is_one
+        else "probably the fault"
+    )
+    return [
+        (m, sign, fault if m == "blamed" else text)
+        for m, (sign, _, text) in MARKS.items()
+        if m and m in used
+    ]
 
 
 def in_terminal(terminal: Terminal, walkthrough: Walkthrough) -> Lines:
@@ -55,7 +65,9 @@ def in_terminal(terminal: Terminal, walkthrough: Walkthrough) -> Lines:
     found = terminal.wrap(f"{task.name}: {cause}", style="bold")
     found += terminal.wrap(*evidence, *blame_lines(task.blame)[:1], indent="  ")
     if not task.findings:
-        found += terminal.wrap(f"An example: {walkthrough.call}" * bool(walkthrough.call), indent="  ")
+        found += terminal.wrap(
+            f"An example: {walkthrough.call}" * bool(walkthrough.call), indent="  "
+        )
     for lines in walkthrough.functions:
         found += [Text(), *_function(lines, terminal.console.width)]
     key = ";  ".join(f"{sign}  {text}" for _, sign, text in legend(walkthrough))
@@ -68,9 +80,17 @@ def _function(lines: list[Line], width: int) -> list[Text]:
     for line, text in zip(lines, code(lines), strict=True):
         sign, style, _ = MARKS[line.mark]
         is_coloured = line.mark in ("blamed", "skipped")
-        rows.append(Text.assemble((f"{sign:>2}", style), f"{line.place.line:4}  ", (text, style * is_coloured)))
+        rows.append(
+            Text.assemble(
+                (f"{sign:>2}", style), f"{line.place.line:4}  ", (text, style * is_coloured)
+            )
+        )
     notes = [inert(shapes(line)) for line in lines]
-    fitting = [row.cell_len for row, note in zip(rows, notes, strict=True) if note and row.cell_len + cell_len(note) + 3 <= width]
+    fitting = [
+        row.cell_len
+        for row, note in zip(rows, notes, strict=True)
+        if note and row.cell_len + cell_len(note) + 3 <= width
+    ]
     found = []
     for row, note, text in zip(rows, notes, code(lines), strict=True):
         column = min(max(fitting, default=0) + 3, width - cell_len(note))
@@ -94,7 +114,10 @@ def pictures(tensor: WrongTensor) -> list[Picture]:
     """Expected and got share one scale. Their difference has its own."""
     wanted, got = tensor.expected, tensor.got
     largest = max(map(_largest, (wanted.rows, got.rows)))
-    found = [_picture("Expected", wanted.shape, wanted.rows, largest), _picture("Got", got.shape, got.rows, largest)]
+    found = [
+        _picture("Expected", wanted.shape, wanted.rows, largest),
+        _picture("Got", got.shape, got.rows, largest),
+    ]
     if wanted.shape == got.shape:
         pairs = (zip(*rows, strict=True) for rows in zip(wanted.rows, got.rows, strict=True))
         gaps = [[0 if a == b or max(a, b) < -HUGE else b - a for a, b in row] for row in pairs]
@@ -110,7 +133,11 @@ def _picture(title: str, shape: list[int], rows: list[list[float]], largest: flo
     def cell(value: float) -> tuple[str, float, str]:
         if math.isnan(value) or abs(value) >= HUGE:
             return "odd", 1, f"{value:.4g}"
-        return "above" if value > 0 else "below", round(abs(value) / (largest or 1), 2), f"{value:.4g}"
+        return (
+            "above" if value > 0 else "below",
+            round(abs(value) / (largest or 1), 2),
+            f"{value:.4g}",
+        )
 
     return Picture(title, shape, [list(map(cell, row)) for row in rows], largest)
 

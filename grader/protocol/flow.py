@@ -61,7 +61,9 @@ def sums_of(values: np.ndarray) -> list[float]:
     if flat.size == 1 or not is_plain.all():
         scale = max(np.abs(flat[is_plain]).max(initial=0), 1)
         flat = np.nan_to_num(flat, nan=3 * scale, posinf=HUGE, neginf=-HUGE)
-        flat = flat if flat.size == 1 else np.where(np.abs(flat) < HUGE, flat, np.sign(flat) * scale)
+        flat = (
+            flat if flat.size == 1 else np.where(np.abs(flat) < HUGE, flat, np.sign(flat) * scale)
+        )
     size, weights = np.abs(flat), _weights()[: flat.size]
     parts = np.sqrt(flat @ flat), flat.sum(), size.sum(), flat.max(), flat.min()
     return [*map(float, parts), float(flat[: weights.size] @ weights)]

@@ -34,7 +34,7 @@ def _noting(source: str, file: str, first: int) -> CodeType:
     tree = ast.parse(source)
     number = {node: index for index, node in enumerate(ast.walk(tree), first)}
 
-    def note(node: Any, value: ast.expr) -> ast.expr:
+    def note(node: ast.AST, value: Any) -> ast.expr:
         at = {name: getattr(node, name) for name in ast.expr._attributes}
         name, index = ast.Name(NOTE, ast.Load(), **at), ast.Constant(number[node], **at)
         return ast.Call(name, [index, value], [], **at)
@@ -49,9 +49,8 @@ def _noting(source: str, file: str, first: int) -> CodeType:
             elif field not in UNTOUCHED:
                 setattr(node, field, visit(part, node, within))
         if isinstance(node, ast.FunctionDef):
-            entry = note(node.body[0], ast.Constant(None))
-            entry.args[0].value = number[node]  # type: ignore[attr-defined]
-            node.body.insert(0, ast.fix_missing_locations(ast.copy_location(ast.Expr(entry), node)))
+            entry = ast.Expr(note(node, ast.copy_location(ast.Constant(None), node)))
+            node.body.insert(0, ast.copy_location(entry, node))
         return note(node, node) if inside and _is_noted(node, parent) else node
 
     return compile(visit(tree, None, False), file, "exec")
@@ -172,7 +171,10 @@ def _check_gradient(value: Value, gradient: Tensor | None) -> None:
 @contextlib.contextmanager
 def _unwatched() -> Iterator[None]:
     """So that a test which counts costs does not count ours."""
-    modes = [torch._C._pop_torch_dispatch_stack(None) for _ in range(torch._C._len_torch_dispatch_stack())]
+    modes = [
+        torch._C._pop_torch_dispatch_stack(None)
+        for _ in range(torch._C._len_torch_dispatch_stack())
+    ]
     try:
         yield
     finally:
@@ -188,13 +190,17 @@ def _identity(value: Any) -> object:
         return type(value), value
     if isinstance(value, nn.Module):
         parts = vars(value)
-        return id(value), len(parts) + sum(len(parts.get(n, ())) for n in ("_modules", "_parameters"))
+        return id(value), len(parts) + sum(
+            len(parts.get(n, ())) for n in ("_modules", "_parameters")
+        )
     return id(value), len(value) if type(value) is list else -1
 
 
 def _settings(layer: nn.Module) -> str:
     plain = bool | int | float | str | tuple
-    own = sorted((n, repr(v)) for n, v in vars(layer).items() if isinstance(v, plain) and n[0] != "_")
+    own = sorted(
+        (n, repr(v)) for n, v in vars(layer).items() if isinstance(v, plain) and n[0] != "_"
+    )
     own = [pair for pair in own if pair[0] != "training"]
     weights = sorted(name for name, weight in layer._parameters.items() if weight is not None)
     return f"{type(layer).__name__}{own}{weights}{sorted(map(_settings, layer.children()))}"

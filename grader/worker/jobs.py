@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from grader.protocol.frames import LOADED, read_frame, write_frame
 from grader.protocol.jobs import EditsJob, FlowJob, Job, StepsJob, TraceJob, VariantsJob
 from grader.protocol.outcomes import MAX_PRINTED, Failure, Outcome, Plan
+from grader.worker.edits import edited, limit_memory
 from grader.worker.failures import describe
 from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
-from grader.worker.edits import edited, limit_memory
 from grader.worker.flow import FlowRecorder
 from grader.worker.observe import Observer
 from grader.worker.signals import AskedForDebugger, AskedForInput, SeenEnough, TimeIsUp
@@ -88,10 +88,10 @@ def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -
             if last and job.until is not None and last.job.program == job.program:
                 session.exercise = last.exercise
         sessions = {}
-        for number, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
+        for index, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
             sources = job.program.sources | {job.program.kata: variant}
             program = replace(job.program, sources=sources)
-            sessions[str(number)] = Session(replace(job, program=program))
+            sessions[str(index)] = Session(replace(job, program=program))
         for name in job.only or ():
             is_numbered = isinstance(job, VariantsJob | EditsJob)
             number, test = name.split("/", 1) if is_numbered else ("", name)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grader.protocol.jobs import BaseJob
 from grader.protocol.arrays import Array
+from grader.protocol.jobs import BaseJob
 from grader.protocol.outcomes import Excess, Observation
 from grader.worker.draw import Draw
 from grader.worker.meter import Amount, Cost, Meter

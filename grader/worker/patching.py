@@ -1,4 +1,4 @@
-"""Giving loaded functions other code for a while. That is much quicker than loading a file again."""
+"""Giving loaded functions other code for a while. That is much quicker than loading again."""
 
 import contextlib
 import inspect
