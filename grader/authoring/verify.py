@@ -46,7 +46,8 @@ def flaws(grader: Grader, kata: Kata, seeds: int) -> Iterator[Notice]:
     # A slip in any of these would spoil every check below, so it is said once, here.
     for variant in *kata.catalogue.mistake, *kata.catalogue.right:
         variant.apply(kata.solution)
-    _ = kata.stub, grader.judge.key(kata).expected
+    check_recurring(grader.course, kata)
+    _ = kata.stub, grader.judge.key(kata).expected, grader.judge.key(kata).mistakes([])
     yield from flaws_of_seeding(grader, kata)
     yield from flaws_of_messages(grader, kata)
     yield from flaws_of_scoring(grader, kata, seeds)
@@ -68,11 +69,24 @@ def flaws_of_form(kata: Kata) -> Iterator[Notice]:
     if len(catalogue.right) < MIN_RIGHT:
         yield Notice("few_right", count=MIN_RIGHT)
     for part in "name", "message":
-        if len({getattr(mistake, part) for mistake in catalogue.mistake}) < len(catalogue.mistake):
+        given = [getattr(mistake, part) for mistake in catalogue.mistake if getattr(mistake, part)]
+        if len(set(given)) < len(given):
             yield Notice("mistakes_alike", part=part)
     for task in kata.points:
         if (count := len(set(filter(None, kata.hints.get(task, []))))) != HINTS:
             yield Notice("few_hints", task=task, count=count, needed=HINTS)
+
+
+def check_recurring(course: Course, kata: Kata) -> None:
+    earlier = [other for other in course.katas.values() if other.name < kata.name]
+    taken = {m.name for other in earlier for m in other.catalogue.mistake if m.recurs}
+    for mistake in (mistake for mistake in kata.catalogue.mistake if mistake.recurs):
+        lines = mistake.lines(kata.solution)
+        tasks = {task for task in kata.points for n in lines if kata.reference.spans(task, n)}
+        if mistake.code or len(tasks) != 1:
+            raise GraderFault(f"'{mistake.name}' recurs, so it must be edits to one task alone.")
+        if mistake.message and mistake.name in taken:  # the class report has only the name
+            raise GraderFault(f"'{mistake.name}' already recurs. Rename it, or drop its message.")
 
 
 def flaws_of_seeding(grader: Grader, kata: Kata) -> Iterator[Notice]:
@@ -93,9 +107,10 @@ def flaws_of_scoring(grader: Grader, kata: Kata, seeds: int = 1) -> Iterator[Not
     sources = [variant.apply(kata.solution) for variant in [*mistakes, *rights]]
     known = grader.judge.key(kata)
     # One failing test is enough, so each mistake first tries the one that caught it before.
-    likely = [list(mistake.symptoms)[:1] or list(known.expected) for mistake in known.mistakes()]
+    own = known.mistakes(names=[mistake.name for mistake in mistakes])
+    likely = [list(mistake.symptoms)[:1] or list(known.expected) for mistake in own]
     tests = [*likely, *[list(known.expected)] * len(rights)]
-    only = [f"{number}/{test}" for number, own in enumerate(tests) for test in own]
+    only = [f"{number}/{test}" for number, its in enumerate(tests) for test in its]
 
     blamed: set[str] = set()  # each is reported at its first bad seed only
     for seed in range(seeds):
@@ -131,7 +146,7 @@ def flaws_of_messages(grader: Grader, kata: Kata) -> Iterator[Notice]:
         cause = next((task.cause for task in verdict.tasks if task.cause), mistake.name)
         if cause != mistake.name:
             yield Notice("misnamed", name=mistake.name, cause=cause, verdict=verdict)
-    for known in grader.judge.key(kata).mistakes():
+    for known in grader.judge.key(kata).mistakes(names=[m.name for m in kata.catalogue.mistake]):
         errors = [seen.failure.text if seen.failure else "" for seen in known.symptoms.values()]
         if errors and not known.raises and all(map(UNKNOWN_NAME.search, errors)):
             yield Notice("only_raises", name=known.name, error=errors[0])

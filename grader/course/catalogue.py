@@ -2,6 +2,7 @@
 
 import functools
 import textwrap
+from collections.abc import Iterable
 
 import msgspec
 
@@ -28,8 +29,16 @@ class Variant(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Mistake(Variant, kw_only=True):
-    message: str
+    message: str = ""  # if empty, that of a prerequisite's recurring mistake of the same name
+    recurs: bool = False  # whether later katas that use the edited task look for it too
     raises: str = ""  # a pattern for the error's text, where that varies with the code's style
+
+    def lines(self, solution: str) -> list[int]:
+        """Where each answer that it edits begins."""
+        edited = (
+            a for a in ANSWER.finditer(solution) if any(e[0] in a["code"] for e in self.edits)
+        )
+        return [solution.count("\n", 0, answer.start("code")) + 1 for answer in edited]
 
 
 class Catalogue(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,6 +46,12 @@ class Catalogue(msgspec.Struct, forbid_unknown_fields=True):
     equivalent: dict[str, str] = {}  # a mechanical edit that changes nothing -> why
     mistake: list[Mistake] = []
     right: list[Variant] = []
+
+
+def messages(own: Catalogue, earlier: Iterable[Catalogue]) -> dict[str, str]:
+    """By name, for each mistake that a kata can report. `earlier` are its prerequisites'."""
+    recurring = [mistake for other in earlier for mistake in other.mistake if mistake.recurs]
+    return {m.name: " ".join(m.message.split()) for m in recurring + own.mistake if m.message}
 
 
 @functools.lru_cache(maxsize=128)

@@ -128,6 +128,33 @@ def before_mismatch(
     return None
 
 
+def is_never_read(source: Source, line: int) -> bool:
+    """Whether the line's value goes to a variable that is not read, or is first given another."""
+    function = function_at(source, line)
+    if not (function and is_small(function, MAX_NODES)):
+        return False
+    uses = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+    for block in (getattr(node, "body", None) for node in ast.walk(function)):
+        for index, statement in enumerate(block if isinstance(block, list) else ()):
+            name = _target(statement)
+            if not (name and statement.lineno <= line <= statement.end_lineno):
+                continue
+            if any(called(part).endswith("_") for part in ast.walk(statement)):
+                return False  # it works in place
+            if sum(use.id == name for use in uses) == 1:
+                return True
+            after = next((s for s in block[index + 1 :] if name in names_in(s)), None)  # type: ignore[index]
+            return bool(after and _target(after) == name and name not in names_in(after.value))
+    return False
+
+
+def _target(statement: ast.stmt) -> str:
+    match statement:
+        case ast.Assign([ast.Name(name)]):
+            return name
+    return ""
+
+
 def _reached(path: str, source: Source, passing: list[str]) -> list[ast.FunctionDef]:
     """The function that the test called, and the helpers that it names."""
     helpers = sorted(source.names_used_by(path) - {path, *passing})

@@ -2,7 +2,7 @@
 
 import ast
 
-from grader.course.source import Source
+from grader.course.source import Definition, Source
 
 
 def is_small(node: ast.AST, nodes: int = 300) -> bool:
@@ -27,6 +27,16 @@ def last_name(node: ast.AST) -> str:
 def called(node: ast.AST | None) -> str:
     """The last name of what is called, if this is a call."""
     return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
+def calls_from(task: str, source: Source) -> set[str]:
+    """What a task calls by a bare name from outside its file, itself or through its helpers."""
+    defined = {top.name: top for top in source.tree.body if isinstance(top, Definition)}
+    names = [task]
+    for name in names:  # it grows as we go
+        calls = (n for n in ast.walk(defined.get(name, ast.Pass())) if isinstance(n, ast.Call))
+        names += {call.func.id for call in calls if isinstance(call.func, ast.Name)} - {*names}
+    return {*names} - defined.keys()
 
 
 def names_in(node: ast.AST) -> set[str]:

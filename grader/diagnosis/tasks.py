@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from grader.diagnosis import dropped
 from grader.diagnosis.failures import KataFile, of_failure
@@ -12,6 +12,7 @@ from grader.diagnosis.parameters import wrong_parameter
 from grader.diagnosis.patterns import find_pattern
 from grader.diagnosis.products import silent_star
 from grader.diagnosis.steps import during_call, first_wrong_step
+from grader.diagnosis.syntax import calls_from
 from grader.judge.attempts import Attempt
 from grader.judge.compare import Mismatch, Problem
 from grader.judge.keys import AnswerKey
@@ -61,20 +62,21 @@ class FailingTask:
 
     def findings(self) -> list[Finding]:
         """The cause, and then the evidence."""
-        _, problem = self.first_problem
+        test, problem = self.first_problem
         if isinstance(problem, Failure):
             plain = self._plainly(trace=False)
             if problem.loading or not isinstance(plain[-1], Raised):
                 return plain
         elif _returns_none(problem):
             return self._plainly(trace=False)
-        known = recognise(self.attempt.problems, self.key)
+        calls = calls_from(self.key.expected[test].task, self.file.source)
+        known = recognise(self.attempt.problems, self.key, calls)
         is_certain = bool(known and known.certain)
         if self.calls_failing and not is_certain:
             return [CallsFailing(self.calls_failing), *self._plainly(trace=False)]
         plain = self._plainly(trace=not is_certain)
         if slip := self._slip(trace=not is_certain):
-            # A step counts as right once it is computed, so the trace would blame the next one.
+            # A step may count as right once it is computed, and the trace would blame the next.
             plain = [slip, *(found for found in plain if not isinstance(found, WrongStep))]
             if isinstance(error := plain[-1], Raised):
                 error.meaning = ""  # which would guess at another cause
@@ -170,7 +172,8 @@ class FailingTask:
         is_traceable = isinstance(pattern, WrongShape | NotFinite | WrongValues) and not has_numbers
         if trace and is_traceable and expected.role == "value":
             named = during_call(self.key.steps[test].steps, problem.index)
-            if named and (step := first_wrong_step(named, made(), expected, self.file.place)):
+            is_unused = partial(dropped.is_never_read, self.file.source)
+            if named and (step := first_wrong_step(named, made(), expected, is_unused)):
                 return [step, pattern]
         return [pattern]
 

@@ -8,16 +8,18 @@ from typing import Protocol
 
 import msgspec
 
+from grader.course.catalogue import Mistake, messages
 from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.cache import Cache
 from grader.judge.compare import Mismatch, first_problem
+from grader.judge.recurring import Recurrence, recurrences
 from grader.judge.values import right_values
-from grader.protocol.flow import RightValue
 from grader.location import PACKAGE
 from grader.processes.runner import Runner
+from grader.protocol.flow import RightValue
 from grader.protocol.jobs import Program, ScoreJob, StepsJob, Tests, VariantsJob
 from grader.protocol.outcomes import Failure, Observation, Outcome, Run
 
@@ -44,6 +46,7 @@ class KnownMistake(msgspec.Struct):
     message: str
     raises: str
     symptoms: dict[str, Symptom]  # for each test that it fails
+    through: list[str] = []  # if it is an earlier kata's: the functions and layers that hold it
 
 
 def _symptoms(expected: Outcome, actual: Outcome) -> list[Symptom]:
@@ -83,7 +86,10 @@ class AnswerKey(Protocol):
         """What right answers compute in a test, up to the call that gives observation `last`."""
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
-        """The named mistakes, with at least their symptoms in `tests`. By default, all of each."""
+        """The named mistakes, with at least their symptoms in `tests`. By default, all of each.
+
+        With an empty list of tests, nothing is run.
+        """
 
 
 class LiveKey:
@@ -91,7 +97,7 @@ class LiveKey:
 
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, cache: Cache) -> None:
         self._kata, self._runner, self._cache = kata, runner, cache
-        self._job = reference_job(course, kata, seed)
+        self._job, self._earlier = reference_job(course, kata, seed), course.prerequisites(kata)
         tests = [path.read_bytes() for path in (*kata.test_files, *kata.helpers)]
         self.version = digest(
             grader_digest(), str(seed), *self._job.program.sources.values(), *tests
@@ -118,35 +124,63 @@ class LiveKey:
         return self._cache.get(slot, version, list[RightValue], make)
 
     def mistakes(self, tests: Names = None, names: Names = None) -> list[KnownMistake]:
-        chosen = [m for m in self._kata.catalogue.mistake if names is None or m.name in names]
+        chosen = [name for name in self._mistakes if names is None or name in names]
         version = self._mistakes_version
         # A slot for each pair, since one task's diagnosis needs few of them. It is empty if the
         # mistake passes the test.
         slots = {
-            (number, test): f"{self._kata.name}.symptoms/{digest(mistake.name, test)}"
-            for number, mistake in enumerate(chosen)
-            for test in tests or self.expected
+            (name, test): f"{self._kata.name}.symptoms/{digest(name, test)}"
+            for name in chosen
+            for test in (self.expected if tests is None else tests)
+            if name not in self._recurring
+            or self.expected[test].task in self._recurring[name].paths
         }
         seen = {pair: self._cache.find(slots[pair], version, list[Symptom]) for pair in slots}
-        if untried := [f"{number}/{test}" for number, test in seen if seen[number, test] is None]:
-            sources = [mistake.apply(self._kata.solution) for mistake in chosen]
-            runs = self._runner.run_variants(
-                VariantsJob(self._job.program, self._job.tests, untried, sources)
-            )
-            for number, run in enumerate(runs):
+        if untried := [pair for pair in seen if seen[pair] is None]:
+            tried = list(dict.fromkeys(name for name, _ in untried))
+            only = [f"{tried.index(name)}/{test}" for name, test in untried]
+            job = VariantsJob(self._job.program, self._job.tests, only, [*map(self._source, tried)])
+            for name, run in zip(tried, self._runner.run_variants(job), strict=True):
                 for test, outcome in run.items():
-                    seen[number, test] = _symptoms(self.expected[test], outcome)
-                    self._cache.put(slots[number, test], version, seen[number, test])
+                    seen[name, test] = _symptoms(self.expected[test], outcome)
+                    self._cache.put(slots[name, test], version, seen[name, test])
 
-        found = [KnownMistake(m.name, " ".join(m.message.split()), m.raises, {}) for m in chosen]
-        for (number, test), symptoms in seen.items():
+        found = {name: self._described(name) for name in chosen}
+        for (name, test), symptoms in seen.items():
             if symptoms:
-                found[number].symptoms[test] = symptoms[0]
-        return found
+                found[name].symptoms[test] = symptoms[0]
+        return list(found.values())
+
+    @functools.cached_property
+    def _recurring(self) -> dict[str, Recurrence]:
+        own = {mistake.name for mistake in self._kata.catalogue.mistake}
+        found = recurrences(self._kata, self._earlier)
+        return {each.mistake.name: each for each in found if each.mistake.name not in own}
+
+    @functools.cached_property
+    def _mistakes(self) -> dict[str, Mistake]:
+        """The kata's own come first, and so win a tie."""
+        earlier = [each.mistake for each in self._recurring.values()]
+        return {mistake.name: mistake for mistake in self._kata.catalogue.mistake + earlier}
+
+    @functools.cached_property
+    def _messages(self) -> dict[str, str]:
+        return messages(self._kata.catalogue, (other.catalogue for other in self._earlier))
+
+    def _described(self, name: str) -> KnownMistake:
+        if name not in self._messages:
+            raise GraderFault(f"'{name}' has no message, and recurs from no prerequisite.")
+        through = sorted(self._recurring[name].through) if name in self._recurring else []
+        return KnownMistake(name, self._messages[name], self._mistakes[name].raises, {}, through)
+
+    def _source(self, name: str) -> str:
+        if name in self._recurring:
+            return self._recurring[name].source(self._kata, self._earlier)
+        return self._mistakes[name].apply(self._kata.solution)
 
     @functools.cached_property
     def _mistakes_version(self) -> str:
-        return digest(self.version, repr(self._kata.catalogue.mistake))
+        return digest(self.version, repr(self._mistakes))
 
     def _reference(self) -> Run:
         run, kata = self._runner.run(self._job), self._kata

@@ -73,6 +73,11 @@ SLIPS = {
     "star_for_product": "{line} uses `*`, which multiplies value by value. The shape that is due "
     "is that of a matrix product, which is `@`.",
 }
+CLUES = {
+    "": "",
+    "scaled": " Your code has {:.4g} times the right values.",
+    "misplaced": " Your code has its numbers, but in the wrong places.",
+}
 GRADIENTS = {"unwanted": "should not exist", "absent": "never arrives", "wrong": "is wrong"}
 EXAMPLE = "at {at}, expected {wanted:.5g} and got {got:.5g}"
 VALUES = {
@@ -128,7 +133,7 @@ def trace(finding: Trace) -> list[str]:
                 text += " It is probably cut off, by detach, .data, .item() or no_grad."
             return [text, *quote(*cuts)]
         case WrongStep():
-            return [_step(finding), *quote(finding.place)]
+            return [_step(finding)]
         case SeenIn(test, call):
             return [f"Seen in {test}" + f", calling {call}" * bool(call) + "."]
 
@@ -137,17 +142,11 @@ def _step(wrong: WrongStep) -> str:
     def name(step: StepName) -> str:
         return step.name + f" ({step.position} of {step.count})" * (step.position > 1)
 
-    # With nothing right and no clue, a built-in may just have done this step out of sight.
-    text = "The" if wrong.clue or wrong.last_right else "Probably the"
-    text += f" first wrong step: {name(wrong.step)}."
-    if wrong.last_right:
-        step, place = wrong.last_right
-        text = f"Right up to {name(step)}{f' ({line_of(place)})' if place else ''}. {text}"
-    if wrong.clue and wrong.place:
-        scaled = f"gives {wrong.factor:.4g} times the right values"
-        clue = scaled if wrong.clue == "scaled" else "has its numbers, but in the wrong places"
-        text += f" {line_of(wrong.place).capitalize()} {clue}."
-    return text
+    text = f"Right up to {name(wrong.last_right)}. " if wrong.last_right else ""
+    if wrong.clue == "unused":
+        return f"{text}Your code computes {name(wrong.step)}, but never uses that result."
+    text += "The" if wrong.certain else "Probably the"
+    return f"{text} first wrong step: {name(wrong.step)}.{CLUES[wrong.clue].format(wrong.factor)}"
 
 
 def difference(finding: Difference, show: Show) -> str:

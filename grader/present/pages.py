@@ -7,6 +7,8 @@ from typing import Any
 
 import jinja2
 
+from grader.course.catalogue import messages
+from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.present.notices import sentence
 from grader.present.text import borrowing, inert, number, points, standing_in
@@ -68,7 +70,7 @@ class ReportPage:
     def __init__(self, katas: list[Kata]) -> None:
         self._katas, self._rows, self._passed = katas, list[ReportRow](), collections.Counter[str]()
         self._mistakes = {kata.id: collections.Counter[str]() for kata in katas}
-        self._known = {k.id: {m.name: m.message for m in k.catalogue.mistake} for k in katas}
+        self._known = {kata.id: _known_mistakes(kata) for kata in katas}
 
     def add(self, student: Student, page: str) -> None:
         marks = [(kata.score, str(kata.status)) for kata in student.katas]
@@ -98,6 +100,11 @@ class ReportPage:
             mistakes=self._mistakes,
             passed=self._passed,
         )
+
+
+def _known_mistakes(kata: Kata) -> dict[str, str]:
+    earlier = Course(kata.root).prerequisites(kata)
+    return messages(kata.catalogue, (other.catalogue for other in earlier))
 
 
 def _cause(task: TaskResult, known: dict[str, str]) -> str:

@@ -220,9 +220,9 @@ class StepName(Struct):
 class WrongStep(Struct):
     cause = "step"
     step: StepName
-    last_right: tuple[StepName, Place | None] | None
-    place: Place | None
-    clue: Literal["", "misplaced", "scaled"] = ""  # what that line gives
+    last_right: StepName | None
+    certain: bool  # if not, an earlier step may be wrong out of sight
+    clue: Literal["", "misplaced", "scaled", "unused"] = ""  # what the code has of it
     factor: float = 1.0
 
 

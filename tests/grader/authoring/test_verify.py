@@ -59,3 +59,20 @@ def test_verify_refuses_a_test_that_the_seed_does_not_change(workspace):
             )
     found = [(flaw.kind, flaw.values.get("test")) for flaw in flaws_in(workspace, "2")]
     assert found[:2] == [("unseeded", "test_fixed"), ("same_numbers", "test_wasted")]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ('name = "new"\nedits = [["weights @ v", "v"]]', "has no message"),
+        ('name = "new"\nmessage = "m"\nrecurs = true\ncode = "x = 1"', "one task alone"),
+        (
+            'name = "not_scaled"\nmessage = "m"\nrecurs = true\nedits = [["weights @ v", "v"]]',
+            "already recurs",
+        ),
+    ],
+)
+def test_verify_checks_recurring_mistakes(workspace, entry, words):
+    with (workspace / "solutions/catalogue/03_softmax.toml").open("a") as catalogue:
+        catalogue.write(f"\n[[mistake]]\n{entry}\n")
+    assert words in " ".join(map(sentence, flaws_in(workspace, "3")))

@@ -81,38 +81,30 @@ PER_HEAD = """\
 
 
 @pytest.mark.parametrize(
-    ("edits", "right", "wrong", "line"),
+    ("edits", "right", "wrong"),
     [
-        ([("** 0.5", "** 0.4")], ("the dot products", 11), "the scaled scores", 12),
-        ([("softmax(1)", "sigmoid()")], ("the scaled scores", 12), "the attention weights", 13),
-        ([("p, c)", "p, b)")], ("the attention weights", 13), "each head's context", 14),
+        ([("** 0.5", "** 0.4")], "the dot products", "the scaled scores"),
+        ([("softmax(1)", "sigmoid()")], "the scaled scores", "the attention weights"),
+        ([("p, c)", "p, b)")], "the attention weights", "each head's context"),
         (
             [("softmax(1)", "sigmoid()"), ("p, c)", "p, b)")],
-            ("the scaled scores", 12),
+            "the scaled scores",
             "the attention weights",
-            13,
         ),
         (
             [(EINSUM[EINSUM.index("        s = torch") :], PER_HEAD)],
-            ("the merged heads", 13),
+            "the merged heads",
             "the output projection",
-            13,
         ),
     ],
 )
-def test_trace_finds_the_first_wrong_step(grade, edits, right, wrong, line):
+def test_trace_finds_the_first_wrong_step(grade, edits, right, wrong):
     source = EINSUM
     assert grade("04", source).task("MultiHeadAttention").status == "passed"
     for old, new in edits:
         source = source.replace(old, new)
     step = finding(grade("04", source), WrongStep)
-    assert (step.last_right[0].name, step.last_right[1].line) == right
-    assert (step.step.name, step.place.line) == (wrong, line)
-
-
-def test_trace_quotes_the_wrong_line_and_not_a_right_one(grade):
-    edit = "turned_q = rope(q, start,", "turned_q = rope(q, start + 0.5,"
-    assert "turned_q =" in finding(grade("21", answer("21", edit)), WrongStep).place.text
+    assert (step.last_right.name, step.step.name, step.certain) == (right, wrong, True)
 
 
 def test_few_kinds_of_value_are_not_called_misplaced():
@@ -121,7 +113,7 @@ def test_few_kinds_of_value_are_not_called_misplaced():
 
     def clue(wanted, got):
         result, trace = Observation(label="the result", form="tensor"), [TracedTensor(1, 0, got)]
-        return first_wrong_step([Step("it", 0, wanted, [])], trace, result, lambda _: None).clue
+        return first_wrong_step([Step("it", 0, wanted, [])], trace, result, lambda _: False).clue
 
     assert clue(seen(1, 2, 3, 4), seen(2, 1, 3, 4)) == "misplaced"
     assert clue(seen(0, 9000, 9000.1, 9000.2), seen(9000, 0, 9000.1, 9000.2)) == ""

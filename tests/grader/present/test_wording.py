@@ -91,11 +91,18 @@ EXAMPLES = [
     ),
     (f.WrongGradient("unwanted", "it", []), "The values are right, but it should not exist."),
     (
-        f.WrongStep(f.StepName("b", 2, 3), (f.StepName("a"), CELL), LINE, "scaled", 2),
-        "Right up to a (cell 4, line 2). The first wrong step: b (2 of 3). Line 7 gives 2 times "
-        "the right values." + QUOTE,
+        f.WrongStep(f.StepName("b", 2, 3), f.StepName("a"), True, "scaled", 2),
+        "Right up to a. The first wrong step: b (2 of 3). Your code has 2 times the right values.",
     ),
-    (f.WrongStep(f.StepName("b"), None, None), "Probably the first wrong step: b."),
+    (
+        f.WrongStep(f.StepName("b"), None, True, "misplaced"),
+        "The first wrong step: b. Your code has its numbers, but in the wrong places.",
+    ),
+    (
+        f.WrongStep(f.StepName("b"), f.StepName("a"), True, "unused"),
+        "Right up to a. Your code computes b, but never uses that result.",
+    ),
+    (f.WrongStep(f.StepName("b"), None, False), "Probably the first wrong step: b."),
     (f.SeenIn("test_it", "g(x [2])"), "Seen in test_it, calling g(x [2])."),
     (f.Swapped("shape", "a", "b"), "Where a should be, your code gives b. Check what goes where."),
     (

@@ -1,0 +1,74 @@
+"""Making an earlier kata's mistake in a later one, as by writing that step again by hand."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from grader.course.catalogue import Mistake
+from grader.course.kata import Kata
+from grader.course.source import Definition, parse
+
+Paths = dict[str, set[str]]  # a definition's name -> those through which it is reached, and itself
+
+
+@dataclass
+class Recurrence:
+    mistake: Mistake
+    owner: Kata
+    edited: str  # the owner's task that the mistake is in
+    paths: dict[str, Paths]  # for each task of the later kata that reaches it
+
+    @property
+    def through(self) -> set[str]:
+        return {name for paths in self.paths.values() for name in paths[self.edited]}
+
+    def source(self, kata: Kata, earlier: list[Kata]) -> str:
+        """The later kata's reference, with its own copy of the earlier code that leads there.
+
+        The earlier katas stay right, as a learner's would: the tests may use them too.
+        """
+        wrong = parse(self.mistake.apply(self.owner.solution).encode())
+        sources = [wrong if other == self.owner else other.reference for other in earlier]
+        copies = [d for source in sources for d in map(source.find, sorted(self.through)) if d]
+        imports = [node for node in kata.reference.tree.body if node in kata.reference.imports]
+        rest = [node for node in kata.reference.tree.body if node not in imports]
+        stars = "".join(f"from .{other.name} import *\n" for other in earlier)
+        return stars + "\n".join(map(ast.unparse, [*imports, *copies, *rest]))
+
+
+def recurrences(kata: Kata, earlier: list[Kata]) -> Iterator[Recurrence]:
+    """`earlier` are the kata's prerequisites."""
+    reached = {task: _reached(task, kata, earlier) for task in kata.points}
+    for owner in earlier:
+        for mistake in (mistake for mistake in owner.catalogue.mistake if mistake.recurs):
+            lines, spans = mistake.lines(owner.solution), owner.reference.spans
+            edited = next((task for task in owner.points for n in lines if spans(task, n)), "")
+            if paths := {task: found for task, found in reached.items() if edited in found}:
+                yield Recurrence(mistake, owner, edited, paths)
+
+
+def _reached(task: str, kata: Kata, earlier: list[Kata]) -> Paths:
+    """The earlier code that a learner might write out in the task.
+
+    That is each layer that it makes itself, and each function that it or its base class leads to.
+    What is inside a layer is left out: that is seldom rewritten, and would be slow to record.
+    """
+    paths: Paths = {}
+
+    def visit(definition: Definition | None, path: set[str]) -> None:
+        bases = getattr(definition, "bases", [])
+        nodes = ast.walk(definition or ast.Pass())
+        for callee in *bases, *(node.func for node in nodes if isinstance(node, ast.Call)):
+            name = getattr(callee, "id", "")
+            owner = next((k for k in [kata, *earlier] if k.reference.find(name)), None)
+            if owner is None or name in {task, *path}:
+                continue
+            found = owner.reference.find(name)
+            is_followed = isinstance(found, ast.FunctionDef) or callee in bases
+            if owner != kata and (is_followed or not path):
+                paths.setdefault(name, set()).update(path - kata.points.keys(), [name])
+            if is_followed:
+                visit(found, path | {name})
+
+    visit(kata.reference.find(task), set())
+    return paths
