@@ -61,7 +61,7 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
         texts = _of_call(node, scope) if isinstance(node, ast.Call) else _of_expression(node, scope)
         changes += [Change(node, text, line) for text in texts]
         changes += [Change(node, text, line, adds=True) for text in _conversions(node, scope)]
-    return changes
+    return sorted(changes, key=lambda change: isinstance(change.node, ast.Name))  # names are many
 
 
 def additions(statement: ast.stmt, scope: Scope) -> list[Change]:

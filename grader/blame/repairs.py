@@ -12,6 +12,8 @@ from grader.blame.trials import Change, Trials
 from grader.blame.walk import Stretch, walk_back
 from grader.judge.compare import Problem
 
+LIKELIEST = 24
+
 
 def find_repairs(
     suspects: Suspects, stretch: Stretch, graph: Graph, trials: Trials, problem: Problem
@@ -29,16 +31,30 @@ def find_repairs(
     far = statements(e for e in [*others, *reversed(graph.evaluations)] if e.statement not in near)
     may_be_types = problem.kind not in ("values", "shape")
     for group, kind in (near, swaps), (far, swaps), (near, additions):
-        found: list[Change] = []
-        for statement, where in group.items():
-            if len(found) < FEW and trials.left > 0:
-                changes = kind(statement, Scope(graph, where, may_be_types))
-                found += filter(None, [trials.first_to_help(changes, whole_task=True)])
+        found = _one_from_each(
+            (kind(s, Scope(graph, e, may_be_types)) for s, e in group.items()), trials
+        )
         if lines := {change.line for change in found}:
             is_apart = likely and len(likely) < FEW and not lines & likely
             in_doubt = any(c.adds or _avoids(c, likely, graph) for c in found)
             return lines, not (is_apart or in_doubt) or named <= lines
     return set(), False
+
+
+def _one_from_each(statements: Iterable[list[Change]], trials: Trials) -> list[Change]:
+    """Each statement's likeliest changes go first, so that one long line cannot use up the trials."""
+    found: list[Change] = []
+    later = []
+    for changes in statements:
+        if len(found) == FEW or trials.left <= 0:
+            break
+        change = trials.first_to_help(changes[:LIKELIEST], whole_task=True)
+        found += [change] if change else []
+        later += [] if change else [changes[LIKELIEST:]]
+    for changes in later:
+        if len(found) < FEW and (change := trials.first_to_help(changes, whole_task=True)):
+            found.append(change)
+    return found
 
 
 def _avoids(change: Change, lines: set[int], graph: Graph) -> bool:

@@ -22,7 +22,7 @@ from grader.verdicts.blame import Basis, Blame
 
 EFFORT = 60_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
-FEWEST_TRIALS = 60
+FEWEST_TRIALS = 100
 
 
 @dataclass

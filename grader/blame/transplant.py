@@ -45,7 +45,7 @@ def earliest(
             reshaped = (given for values in lacking for given in _fittings(own, values, True))
             chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
-    if not (found := trials.first_to_help(changes)):
+    if not (found := trials.first_to_help(changes[: trials.left * 2 // 3])):
         return None
     made = [Transplant(runs[found.node][number], given) for number, given in found.given.items()]
     return next((one for one in made if _changes(one)), made[0])

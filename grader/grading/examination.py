@@ -13,7 +13,7 @@ from grader.diagnosis.failures import KataFile
 from grader.diagnosis.tasks import FailingTask
 from grader.errors import Cancelled
 from grader.judge.attempts import Attempt
-from grader.judge.values import ROOM
+from grader.judge.values import ROOM, first_result
 from grader.processes.runner import Runner
 from grader.verdicts.findings import CallsFailing
 from grader.verdicts.verdict import TaskVerdict, Verdict
@@ -56,16 +56,12 @@ class Examination:
 
     def _example(self, task: TaskVerdict) -> Walkthrough:
         attempt = self.attempts[task.name]
-        seen = (
-            (test, *pair)
-            for test in attempt.problems
-            for pair in enumerate(attempt.run[test].observations)
-        )
-        test, last, first = next(found for found in seen if found[2].array)
+        test, last = first_result(attempt.run, task.name)
+        call = attempt.run[test].observations[last].call
         others = [name for name in self.attempts if name != task.name]
         graph = follow(self.runner, self.kata, attempt, test, last, others)
         return walkthrough.of_passing(
-            task, graph, KataFile(self.kata.name, attempt.code.source), first.call
+            task, graph, KataFile(self.kata.name, attempt.code.source), call
         )
 
     @contextlib.contextmanager

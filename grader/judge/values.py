@@ -9,7 +9,7 @@ from grader.course.source import parse
 from grader.processes.runner import Runner
 from grader.protocol.flow import MAX_EVENTS, NODES_IN_A_FILE, Flow, RightValue, Value, sums_of
 from grader.protocol.jobs import FlowJob, ScoreJob
-from grader.protocol.outcomes import Step
+from grader.protocol.outcomes import Run, Step
 
 ROOM = 300_000  # numbers kept whole, for each answer
 
@@ -34,6 +34,14 @@ def right_values(
         files = [program.sources[name] for name in katas]
         found += _values(run[test].flow or Flow(), files, number, len(answers))
     return found
+
+
+def first_result(run: Run, task: str) -> tuple[str, int]:
+    """The test and the observation in which a task first gives numbers."""
+    own = ((test, outcome) for test, outcome in run.items() if outcome.task == task)
+    return next(
+        (t, i) for t, outcome in own for i, seen in enumerate(outcome.observations) if seen.array
+    )
 
 
 def from_steps(steps: list[Step]) -> Iterator[RightValue]:

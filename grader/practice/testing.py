@@ -11,6 +11,7 @@ from grader.course.submission import Submission
 from grader.grading.examination import Examination
 from grader.grading.grader import Grader
 from grader.grading.setup import PRACTICE, open_grader, with_changes
+from grader.judge.values import first_result
 from grader.practice.guidance import first_unfinished, one_kata
 from grader.verdicts.blame import Blame
 from grader.verdicts.reports import PracticeReport
@@ -96,6 +97,8 @@ class Practice:
             [kata] = grader.course.select([upcoming])
             key = grader.judge.key(kata)
             _ = key.expected, key.steps, key.mistakes()
+            for task in kata.points:  # most faults show in a task's first result
+                key.values(*first_result(key.expected, task))
             self.runner.warm_up([str(kata.test_file)])
 
 

@@ -18,7 +18,7 @@ from grader.verdicts.walkthrough import Line, Made, Sheet, Walkthrough, WrongTen
 # Each mark has a sign as well as a colour, for screens and eyes that show no colour.
 MARKS = {
     "right": ("ok", "green", "equals a value that right code makes"),
-    "blamed": (">>", "bold red", "the fault"),
+    "blamed": (">>", "bold red", ""),
     "wrong": ("x", "red", "wrong because of the fault"),
     "skipped": ("-", "dim", "did not run"),
     "": ("", "", ""),
@@ -42,20 +42,16 @@ def code(lines: list[Line]) -> list[str]:
 
 
 def legend(walkthrough: Walkthrough) -> list[tuple[str, str, str]]:
-    used = {line.mark for lines in walkthrough.functions for line in lines}
-    is_proved = not (blame := walkthrough.task.blame) or blame.basis != "flow"
-    is_one = bool(blame) and len(blame.places) == 1 if blame else True
-    fault = (
-        "the fault"
-        if is_proved and is_one
-        else "the fault is probably among these"
-        if not is_one
-        else "probably the fault"
+    used, blame = (
+        {line.mark for lines in walkthrough.functions for line in lines},
+        walkthrough.task.blame,
     )
+    fault = "the fault is " + "probably " * bool(blame and blame.basis == "flow")
+    fault += "in one of these" if blame and len(blame.places) > 1 else "here"
     return [
-        (m, sign, fault if m == "blamed" else text)
-        for m, (sign, _, text) in MARKS.items()
-        if m and m in used
+        (mark, sign, text or fault)
+        for mark, (sign, _, text) in MARKS.items()
+        if mark and mark in used
     ]
 
 
@@ -70,8 +66,8 @@ def in_terminal(terminal: Terminal, walkthrough: Walkthrough) -> Lines:
         )
     for lines in walkthrough.functions:
         found += [Text(), *_function(lines, terminal.console.width)]
-    key = ";  ".join(f"{sign}  {text}" for _, sign, text in legend(walkthrough))
-    return ["", *found, *([Text(), *terminal.wrap(key, style="dim")] if key else [])]
+    key = [Text(f"{sign:>2}  {text}", "dim") for _, sign, text in legend(walkthrough)]
+    return ["", *found, *[""] * bool(key), *key]
 
 
 def _function(lines: list[Line], width: int) -> list[Text]:
