@@ -56,13 +56,17 @@ def test_an_earlier_mistake_is_named(grader, choice, source, owner, name):
     assert found == Recognised(name, message_of(owner, name), True, True)
 
 
-def test_two_that_fit_alike_are_not_stated_flatly(grader):
+def test_two_that_fit_alike_are_not_stated_flatly(workspace):
+    file = workspace / "solutions/catalogue/02_scaling.toml"
+    file.write_text(file.read_text().replace('name = "root_of', 'recurs = true\nname = "root_of'))
     code = """
     from .ex08_masks import masked_attention as right
     def masked_attention(q, k, v, mask):
         return right(q * (q.shape[-1] / k.shape[-2]) ** 0.5, k, v, mask)
     """
-    found = cause(graded(grader, "20", answer("20", add=code)))
+    with open_grader(course := Course(workspace), PRACTICE) as grader:
+        [one] = course.select(["20"])
+        found = cause(grader.grade(one, {one.name: answer("20", add=code).encode()}, blame=False))
     assert (found.cause[:8], found.certain) == ("root_of_", False)
 
 
