@@ -8,12 +8,13 @@ from grader.blame.syntax import JUMPS, Branching, Syntax, key_of, operands
 from grader.protocol.flow import Flow, Value
 from grader.protocol.outcomes import Outcome
 
+Node = ast.expr | ast.stmt
 UNSEEN = Value("other")
 
 
 @dataclass(eq=False)
 class Evaluation:
-    node: ast.AST
+    node: Node
     statement: ast.stmt
     value: Value
     at: int
@@ -60,12 +61,14 @@ class Graph:
         }
         for event in flow.events:
             node, value = syntax.source.nodes[event.node], flow.values[event.value]
+            if not isinstance(node, Node):
+                raise LookupError(event.node)
             self._add(self._new(node, event.at, event.frame, value))
 
     def is_tracked(self, evaluation: Evaluation) -> bool:
         return any(value.tracked for value in [evaluation.value, *evaluation.items])
 
-    def _new(self, node: ast.AST, at: int, frame: int, value: Value = UNSEEN) -> Evaluation:
+    def _new(self, node: Node, at: int, frame: int, value: Value = UNSEEN) -> Evaluation:
         statement, index = self.syntax.statement(node), len(self.evaluations)
         items = [self.flow.values[item] for item in value.items]
         return Evaluation(node, statement, value, at, frame, index, node in self._cleared, 0, items)

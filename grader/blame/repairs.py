@@ -42,7 +42,7 @@ def find_repairs(
 
 
 def _one_from_each(statements: Iterable[list[Change]], trials: Trials) -> list[Change]:
-    """Each statement's likeliest changes go first, so that one long line cannot use up the trials."""
+    """Each statement's likeliest changes go first, so that a long line cannot use up the trials."""
     found: list[Change] = []
     later = []
     for changes in statements:

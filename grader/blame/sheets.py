@@ -12,7 +12,11 @@ ROWS, COLUMNS = 16, 24
 def wrong_tensor(search: Search, problem: Mismatch, guilty: set[int]) -> WrongTensor | None:
     expected, got, place = problem.expected.array, problem.actual.array, None
     if (found := search.transplant) and found.evaluation.value.array:
-        statement = found.evaluation.statement
+        value = found.evaluation.value
+        holds = (
+            e for e in search.graph.evaluations if any(v is value for v in [e.value, *e.items])
+        )
+        statement = next((e for e in holds if e.node.lineno in guilty), found.evaluation).statement
         if not guilty.isdisjoint(range(statement.lineno, (statement.end_lineno or 0) + 1)):
             expected, got = found.given, found.evaluation.value.array
             place = search.task.file.place(statement.lineno)

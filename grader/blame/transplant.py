@@ -37,7 +37,6 @@ def earliest(
     lacking, changes = _lacking(graph, right), []
     for place in _places(stretch, graph):
         node, is_edge = place.node, place not in stretch.suspects
-        assert isinstance(node, ast.expr)
         own = {number: e.value for number, e in enumerate(runs[node]) if e.at == graph.at}
         options = (given for values in lacking for given in _fittings(own, values, False))
         chosen = [*itertools.islice(options, MOST)]

@@ -20,7 +20,7 @@ def of_failing(task: TaskVerdict, search: Search) -> Walkthrough:
     guilty = {n for n in range(1, len(file.source.lines) + 1) if file.source.place(n)[:2] in blamed}
     tainted: set[Evaluation] = set()
     for evaluation in graph.evaluations:
-        if _number(evaluation) in guilty or any(
+        if evaluation.node.lineno in guilty or any(
             _is_in(e, tainted, graph) for e in _sources(evaluation)
         ):
             tainted.add(evaluation)
@@ -46,10 +46,6 @@ def of_failing(task: TaskVerdict, search: Search) -> Walkthrough:
 def of_passing(task: TaskVerdict, graph: Graph, file: KataFile, call: str) -> Walkthrough:
     functions = _functions(graph, file, set())
     return Walkthrough(task, call, [[line for line, _ in lines.values()] for lines in functions])
-
-
-def _number(evaluation: Evaluation) -> int:
-    return getattr(evaluation.node, "lineno", 0)
 
 
 def _sources(evaluation: Evaluation) -> list[Evaluation]:

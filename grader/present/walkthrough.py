@@ -26,14 +26,14 @@ MARKS = {
 HUGE = 1e8  # what a mask is filled with, which would leave all else blank
 
 
-def shapes(line: Line) -> str:
+def shapes(line: Line) -> list[str]:
     def one(made: Made) -> str:
         if made.number is not None:
             return f"{made.name} = {made.number:.6g}".lstrip(" =")
         return f"{made.name} {', '.join(map(str, made.shapes)) or 'is None'}".strip()
 
-    times = f" ({line.runs} times)" * bool(line.made and line.runs > 1)
-    return ", ".join(map(one, line.made)) + times
+    found = [one(made) for made in line.made if made.name != "_"]
+    return found + [f"({line.runs} times)"] * bool(found and line.runs > 1)
 
 
 def code(lines: list[Line]) -> list[str]:
@@ -81,7 +81,7 @@ def _function(lines: list[Line], width: int) -> list[Text]:
                 (f"{sign:>2}", style), f"{line.place.line:4}  ", (text, style * is_coloured)
             )
         )
-    notes = [inert(shapes(line)) for line in lines]
+    notes = [inert("  ".join(shapes(line))) for line in lines]
     fitting = [
         row.cell_len
         for row, note in zip(rows, notes, strict=True)
