@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from grader.blame.graph import Evaluation, Graph
+from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import is_plain, lines_of
 from grader.blame.walk import Matcher, Stretch, walk_back
@@ -54,7 +54,7 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     plain = [e for e in reversed(stretch.suspects) if e not in likely]
     likely += {e.node: e for e in graph.evaluations if _is_idle(e) and e.at == graph.at}.values()
     before = stretch.before()
-    tensors = [e for e in before if e.value.kind in ("tensor", "items")]
+    tensors = [e for e in before if e.value.kind == "tensor" or e.items or e.value is UNSEEN]
     unfinished = [e for e in before if (e.value.sums or e.value.setup) and not right.is_named(e)]
     aliases = [e for e in [*tensors, *plain] if e.value.kind == "tensor"] + unfinished
     aliases += [e for e in plain if e.value.kind == "number" and _is_set_once(e, graph)]

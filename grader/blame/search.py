@@ -20,9 +20,10 @@ from grader.processes.runner import Runner
 from grader.protocol.flow import MAX_EVENTS
 from grader.verdicts.blame import Basis, Blame
 
-EFFORT = 60_000  # evaluations of expressions, over all trials
+EFFORT = 40_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
 FEWEST_TRIALS = 100
+HASTE = 4  # a class gets this many times fewer
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Search:
     task: FailingTask
     runner: Runner
     kata: Kata
+    is_hasty: bool
     room: int = 0  # for how many of the learner's numbers to keep, to draw them
 
     def blame(self) -> Blame | None:
@@ -91,6 +93,7 @@ class Search:
         numbers = sum(math.prod(value.shape) for value in self.graph.flow.values)
         cost = OVERHEAD + len(self.graph.evaluations) + 10 * self.last + numbers // 1000
         count = 0 if reaches_outside(self.graph.syntax) else max(EFFORT // cost, FEWEST_TRIALS)
+        count //= HASTE if self.is_hasty else 1
         job, syntax = quick(self.task.attempt.job), self.graph.syntax
         return Trials(self.runner, job, syntax, own, test, self.last, count)
 

@@ -109,8 +109,8 @@ def _lines(
                 "" if by_statement[statement] or has_raised or not statement.value else "skipped"
             )
     reads = {getattr(e.node, "id", ""): e for e in reversed(evaluations)}
-    given = (reads[arg.arg] for arg in function.args.args if arg.arg in reads)
-    lines[function.lineno][0].made = [m for e in given for m in _describe(e.node.id, e)]  # type: ignore[attr-defined]
+    given = [arg.arg for arg in function.args.args if arg.arg in reads]
+    lines[function.lineno][0].made = [m for name in given for m in _describe(name, reads[name])]
     return lines
 
 

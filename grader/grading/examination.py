@@ -25,6 +25,7 @@ class Examination:
     verdict: Verdict
     kata: Kata
     runner: Runner
+    is_hasty: bool = False
     attempts: dict[str, Attempt] = field(default_factory=dict)
     failing: dict[str, FailingTask] = field(default_factory=dict)  # those that ran
 
@@ -40,7 +41,7 @@ class Examination:
         task.blame = stated(cause, failing.file if failing else None)
         if not failing or task.status != "failed" or not failing.attempt.loads:
             return None
-        search = Search(failing, self.runner, self.kata, room)
+        search = Search(failing, self.runner, self.kata, self.is_hasty, room)
         with self._harmless():
             task.blame = task.blame or search.blame()
         return search

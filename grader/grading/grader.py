@@ -40,6 +40,7 @@ class Grader:
     judge: Judge
     keeps_secrets: bool  # whether the reference's and the private tests' text must stay hidden
     obstacle: str = ""  # why its workers are not confined, if they were meant to be
+    is_hasty: bool = False  # whether the search for a guilty line is a short one
 
     def __enter__(self) -> "Grader":
         return self
@@ -76,7 +77,7 @@ class Grader:
     def _run(self, kata: Kata, submission: Submission) -> Examination:
         attempts = self.judge.attempts(kata, submission)
         verdict = Verdict(id=kata.id, name=kata.name, title=kata.title, tasks=[])
-        found = Examination(verdict, kata, self.judge.runner, attempts)
+        found = Examination(verdict, kata, self.judge.runner, self.is_hasty, attempts)
         for name in attempts:
             verdict.tasks.append(self._task(kata, name, found, submission[kata.name]))
         verdict.borrowed = sorted({k.id for a in attempts.values() for k in a.code.borrowed})

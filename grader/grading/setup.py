@@ -28,13 +28,14 @@ class Purpose:
     keeps_secrets: bool = False
     gpu: bool = False  # whether a real one may serve as the second device
     memory_mb: int = 1024
+    is_hasty: bool = False  # in its search for guilty lines, since it has a whole class to grade
 
 
 PRACTICE = Purpose("never", gpu=True)  # a learner's own code, or an author's
 OWN_GRADE = Purpose("if_possible", keeps_secrets=True, gpu=True)
 NBGRADER = Purpose("if_possible", keeps_secrets=True)
-CLASS = Purpose("always", keeps_secrets=True)
-UNCONFINED_CLASS = Purpose("never", keeps_secrets=True)
+CLASS = Purpose("always", keeps_secrets=True, is_hasty=True)
+UNCONFINED_CLASS = Purpose("never", keeps_secrets=True, is_hasty=True)
 GRADESCOPE = Purpose("or_as_nobody", keeps_secrets=True, memory_mb=256)  # of its default 768 MB
 MUTATION = Purpose("if_possible")  # since an edit can ask for any amount of memory
 
@@ -60,7 +61,7 @@ def open_grader(
     runner = Runner(course.root, confinement, trusting=purpose == PRACTICE)
     limit = time_limit or settings.time_limit()
     judge = Judge(course, runner, Cache(cache), seed, purpose.gpu, limit)
-    return Grader(judge, purpose.keeps_secrets, obstacle)
+    return Grader(judge, purpose.keeps_secrets, obstacle, purpose.is_hasty)
 
 
 def with_changes(grader: Grader, course: Course | None = None, seed: int | None = None) -> Grader:
