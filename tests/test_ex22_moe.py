@@ -56,6 +56,8 @@ def test_each_token_mixes_its_own_experts(ex, draw, observe):
     crowded[0] = 0
     observe.call(ex.dispatch, x, weights, crowded, experts, gives="the output")
     x, weights, chosen, experts = routed(draw, N, D, E, k)
+    # Every token ranks the same experts alike, so all but one are in no token's first slot.
+    observe.call(ex.dispatch, x, weights, chosen[:1].repeat(N, 1), experts, gives="the output")
     observe.call(ex.dispatch, x.half(), weights.half(), chosen, experts.half(), gives="the output")
 
 

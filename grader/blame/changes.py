@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from grader.blame.scope import Scope
-from grader.blame.syntax import lines_of, operands
+from grader.blame.syntax import end_of, lines_of, operands
 from grader.blame.trials import Change
 from grader.diagnosis.syntax import last_name
 from grader.protocol.flow import Value
@@ -49,34 +49,80 @@ AROUND = {
     "code": "{}()",
     "bool": "not({})",
 }
+MOST_OMISSIONS = 18  # for one statement
 
 
 def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
     """Changes of about one token."""
     changes = [
-        Change(statement, text, statement.lineno) for text in _of_statement(statement, scope)
+        Change(statement, text, (statement.lineno,)) for text in _of_statement(statement, scope)
     ]
+    match statement:
+        case ast.If(body=[*_, ast.Break() | ast.Continue() as jump]):
+            other = "continue" if isinstance(jump, ast.Break) else "break"
+            changes.append(Change(jump, other, (jump.lineno,)))
     for node in _expressions(statement):
         line = max(lines_of(node))
         texts = _of_call(node, scope) if isinstance(node, ast.Call) else _of_expression(node, scope)
-        changes += [Change(node, text, line) for text in texts]
-        changes += [Change(node, text, line, adds=True) for text in _conversions(node, scope)]
+        changes += [Change(node, text, (line,)) for text in texts]
+        changes += [Change(node, text, (line,), adds=True) for text in _conversions(node, scope)]
     return sorted(changes, key=lambda change: isinstance(change.node, ast.Name))  # names are many
 
 
+def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:
+    """Changes that use a name which nothing uses, or do here what the function does elsewhere."""
+    changes = []
+    for node in _expressions(statement):
+        is_whole = node is getattr(statement, "value", None)
+        if (value := scope.value_of(node)) and (is_whole or isinstance(node, ast.Name | ast.Call)):
+            texts = [
+                *_as_elsewhere(node, value, scope),
+                *(_with_unused(node, value, scope) if is_whole else ()),
+            ]
+            changes += [Change(node, text, (node.end_lineno or 0,), adds=True) for text in texts]
+    return changes[:MOST_OMISSIONS]
+
+
 def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
-    """Changes that put in something which was left out."""
+    """Changes that put in something else which was left out."""
     changes = []
     for node in _expressions(statement):
         is_called = isinstance(scope.graph.syntax.parents[node], ast.Call | ast.Attribute)
         if (value := scope.value_of(node)) and not (value.kind == "code" and is_called):
-            forms = AROUND.get(value.kind, "").split()
             texts = [
-                *_with_unused(node, value, scope),
-                *(f.format(f"({scope.text(node)})") for f in forms),
+                form.format(f"({scope.text(node)})") for form in AROUND.get(value.kind, "").split()
             ]
-            changes += [Change(node, text, node.end_lineno or 0, adds=True) for text in texts]
+            texts += _with_unused(node, value, scope)
+            changes += [Change(node, text, (node.end_lineno or 0,), adds=True) for text in texts]
     return changes
+
+
+def moves(statement: ast.stmt, scope: Scope) -> list[Change]:
+    """A call that is made for its effect, exchanged with the statement before it or after it."""
+    syntax, changes = scope.graph.syntax, []
+    block = getattr(syntax.parents[statement], "body", [])
+    for first, second in itertools.pairwise(block if isinstance(statement, ast.Expr) else []):
+        if statement in (first, second) and first.col_offset == second.col_offset:
+            both = ast.copy_location(ast.Pass(), first)
+            both.end_lineno, both.end_col_offset = end_of(second)
+            text = f"{syntax.text(second)}\n{syntax.between((first.lineno, 0), end_of(first))}"
+            syntax.parents[both] = syntax.parents[first]
+            changes.append(Change(both, text, (first.lineno, second.lineno)))
+    return changes
+
+
+def _as_elsewhere(node: ast.expr, value: Value, scope: Scope) -> Iterator[str]:
+    """As when q and k are split into heads, and v is not."""
+    forms = {}
+    for call in scope.calls if value.kind == "tensor" or value.items else ():
+        rest = [*map(scope.text, call.args), *map(scope.text, call.keywords)]
+        func = call.func
+        if isinstance(func, ast.Attribute) and scope.is_like(func.value, value):
+            forms[f"({scope.text(node)}).{func.attr}({', '.join(rest)})"] = call
+        elif call.args and scope.is_like(call.args[0], value):
+            forms[f"({scope.text(func)})({', '.join([scope.text(node), *rest[1:]])})"] = call
+    around = [*scope.graph.syntax.around(node)]
+    yield from (text for text, call in forms.items() if call not in around)
 
 
 def _of_statement(statement: ast.stmt, scope: Scope) -> Iterator[str]:

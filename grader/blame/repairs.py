@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from grader.blame.changes import additions, swaps
+from grader.blame.changes import additions, moves, omissions, swaps
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.ranking import FEW, Suspects, lines_in
 from grader.blame.rightness import Match
@@ -30,11 +30,18 @@ def find_repairs(
     others = [*suspects.possible, *stretch.calls, *reversed(beyond.suspects), *beyond.calls]
     far = statements(e for e in [*others, *reversed(graph.evaluations)] if e.statement not in near)
     may_be_types = problem.kind not in ("values", "shape")
-    for group, kind in (near, swaps), (far, swaps), (near, additions):
-        found = _one_from_each(
-            (kind(s, Scope(graph, e, may_be_types)) for s, e in group.items()), trials
-        )
-        if lines := {change.line for change in found}:
+    nearby = statements([*suspects.likely, *suspects.possible[: 2 * FEW]])
+    stages = (
+        (near, swaps),
+        (nearby, omissions),
+        (far | near, moves),
+        (far, swaps),
+        (near, additions),
+    )
+    for group, kind in stages:
+        changes = (kind(statement, Scope(graph, e, may_be_types)) for statement, e in group.items())
+        found = _one_from_each(changes, trials)
+        if lines := {line for change in found for line in change.lines}:
             is_apart = likely and len(likely) < FEW and not lines & likely
             in_doubt = any(c.adds or _avoids(c, likely, graph) for c in found)
             return lines, not (is_apart or in_doubt) or named <= lines

@@ -12,7 +12,7 @@ from grader.blame.graph import Evaluation
 from grader.protocol.flow import RightValue, Value, sums_of
 
 TOLERANCE = 2e-5
-HALF_TOLERANCE = 2e-3
+COARSE = {"float16": 2e-3, "bfloat16": 8e-3}
 
 
 class Match(enum.IntEnum):
@@ -28,11 +28,13 @@ class RightValues:
         self._alike: dict[object, list[Value]] = collections.defaultdict(list)
         self._named: dict[object, list[Value]] = collections.defaultdict(list)
         self._sizes: dict[int, set[float]] = collections.defaultdict(set)
+        self._dtypes: dict[int, set[str]] = collections.defaultdict(set)
         self._forms = {_form(right.value) for right in known}
         self._matches: dict[tuple[int, int], Match] = {}
         for right in known:
             self._alike[right.at, _size(right.value)].append(right.value)
             self._named[right.at, _size(right.value)] += [right.value] * right.is_named
+            self._dtypes[right.at].add(right.value.dtype)
             self._sizes[right.at].update(right.value.shape)
 
     def match(self, evaluation: Evaluation) -> Match:
@@ -50,15 +52,28 @@ class RightValues:
         """Whether some right tensor has this shape, dtype and device."""
         return _form(value) in self._forms
 
+    def is_retyped(self, evaluation: Evaluation) -> bool:
+        """Whether right code never has these numbers, or any, in this floating dtype."""
+        value = evaluation.value
+        if value.kind != "tensor" or "float" not in value.dtype:
+            return False
+        dtypes = {twin.dtype for twin in self._twins(evaluation)} or self._dtypes[evaluation.at]
+        return value.dtype not in dtypes
+
+    def is_set_otherwise(self, evaluation: Evaluation) -> bool:
+        """Whether right code has this kind of layer, but never with these settings."""
+        value = evaluation.value
+        is_known = value.kind == "layer" and bool(value.dtype) and _form(value) in self._forms
+        return is_known and self.match(evaluation) == Match.NONE
+
+    def _twins(self, evaluation: Evaluation) -> list[Value]:
+        alike = self._alike[evaluation.at, _size(evaluation.value)]
+        return [right for right in alike if right.dtype and has_numbers_of(evaluation.value, right)]
+
     def tracks_otherwise(self, evaluation: Evaluation) -> bool:
         """Whether right code has these numbers, but never with autograd as it is here."""
-        value = evaluation.value
-        twins = [
-            r
-            for r in self._alike[evaluation.at, _size(value)]
-            if r.dtype and has_numbers_of(value, r)
-        ]
-        return bool(twins) and all(twin.tracked != value.tracked for twin in twins)
+        twins = self._twins(evaluation)
+        return bool(twins) and all(twin.tracked != evaluation.value.tracked for twin in twins)
 
     def _match(self, value: Value, at: int) -> Match:
         if (key := (id(value), at)) not in self._matches:
@@ -94,7 +109,7 @@ def turned(values: np.ndarray, shape: list[int]) -> Iterator[np.ndarray]:
 
 
 def _near(own: float, theirs: float, value: Value, right: Value) -> bool:
-    tolerance = HALF_TOLERANCE if "float16" in value.dtype + right.dtype else TOLERANCE
+    tolerance = max(COARSE.get(one.dtype, TOLERANCE) for one in (value, right))
     allowed = tolerance * abs(right.sums[0]) + 1e-6 * abs(theirs)
     return own == theirs or (value.dtype != "int" and abs(own - theirs) <= allowed)
 
@@ -113,7 +128,7 @@ def _match(value: Value, right: Value) -> Match:
         return Match.EXACT if is_set_alike else Match.NONE
     if not has_numbers_of(value, right):
         return Match.NONE
-    is_coarser = "float16" in value.dtype and value.dtype != right.dtype
+    is_coarser = value.dtype in COARSE and value.dtype != right.dtype
     if right.dtype and (
         is_coarser or (value.on_cpu, value.tracked) != (right.on_cpu, right.tracked)
     ):

@@ -53,6 +53,17 @@ class Scope:
         read = {name for name, _ in self._reads}
         return [name for name in self.names if name not in read][:MOST_UNUSED]
 
+    @property
+    def calls(self) -> list[ast.Call]:
+        """Those that the function made, the nearest first."""
+        made = self.graph.frames[self.where.frame].latest
+        calls = (node for node in made if isinstance(node, ast.Call))
+        return sorted(calls, key=lambda call: abs(call.lineno - self.where.node.lineno))
+
+    def is_like(self, node: ast.expr, value: Value) -> bool:
+        own = self.value_of(node)
+        return bool(own and own.kind == value.kind and len(own.shape) == len(value.shape))
+
     def of_kind(self, kind: str) -> dict[str, Value]:
         return {name: value for name, value in self.names.items() if value and value.kind == kind}
 

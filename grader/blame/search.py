@@ -6,13 +6,13 @@ from functools import cached_property
 
 from grader.blame import transplant
 from grader.blame.follow import follow, quick
-from grader.blame.graph import Graph
+from grader.blame.graph import UNSEEN, Graph
 from grader.blame.ranking import FEW, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
-from grader.blame.rightness import Match, RightValues
+from grader.blame.rightness import COARSE, Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
 from grader.blame.trials import Trials, reaches_outside
-from grader.blame.walk import Stretch, makers, walk_back
+from grader.blame.walk import Stretch, is_read, makers, origins, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
@@ -110,6 +110,18 @@ class Search:
 
     @cached_property
     def stretch(self) -> Stretch:
+        stretch = self._up_to_transplant()
+        if len(lines_in(stretch.suspects)) > FEW and self.symptom.mendable.suspects:
+            # Among many wrong values, these differ from right ones in a way that is no mere style.
+            layers = [
+                e for e in stretch.suspects if self.right.is_set_otherwise(e) and not is_read(e)
+            ]
+            coarse = [e for e in origins(stretch, self.right.is_retyped) if e.value.dtype in COARSE]
+            if found := layers or coarse:
+                return Stretch(found, edge=[pair for pair in stretch.edge if pair[1] in found])
+        return stretch
+
+    def _up_to_transplant(self) -> Stretch:
         if not self.transplant:
             return self.symptom.stretch
         match, first = self.symptom.match, self.transplant.evaluation
@@ -117,5 +129,9 @@ class Search:
             return walk_back([first], match)
         # It is right as far as it goes, so a step is missing between here and where it is used.
         edge = sorted(self.symptom.mendable.edge, key=lambda pair: pair[1].index)
-        edge = [pair for pair in edge if any(e.node is first.node for e in makers(*pair))][:1]
-        return Stretch([edge[0][1]], edge=edge) if edge else walk_back([first], match)
+        for used, user in edge:
+            if any(maker.node is first.node for maker in makers(used, user)):
+                later = (e for e in self.symptom.mendable.suspects if e.index >= user.index)
+                reader = next((e for e in later if e.value is not UNSEEN and e.value.sums), user)
+                return Stretch([reader], last=[reader], edge=[(used, user)])
+        return walk_back([first], match)

@@ -8,6 +8,7 @@ from grader.blame.graph import Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import lines_of
 from grader.blame.walk import Matcher, Stretch, data_of, origins, walk_back
+from grader.diagnosis.meanings import meaning_of, name_in
 from grader.judge.compare import Mismatch, Problem
 from grader.protocol.outcomes import Failure
 
@@ -27,23 +28,24 @@ def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
     if role == "parameters":
         return _of_parameters(problem, graph)
     if role == "gradient":
-        return _of_gradient(graph, right)
+        return _of_gradient(problem, graph, right)
     if problem.kind in ("dtype", "device"):
         return _of_type(problem, roots, right)
-    stretch = walk_back(roots, right.match)
     if role == "value":
+        stretch = walk_back(roots, right.match)
+        stretch.last = roots if problem.kind == "form" else []
         return Symptom(stretch, right.match, stretch)
+    # Those of the call, each once.
+    done = list({e.node: e for e in graph.evaluations if e.at == graph.at}.values())
     if excess := problem.actual.excess:
-        costly = [
-            e for e in graph.evaluations if excess.line in lines_of(e.node) and e.at == graph.at
-        ]
+        costly = [e for e in done if excess.line in lines_of(e.node)]
         return Symptom(walk_back(costly, right.match), right.match)
     # A fact may be about anything that the call did, so right values clear nothing.
-    done = list(
-        {e.node: e for e in graph.evaluations if e.at == graph.at and not e.is_cleared}.values()
-    )
+    done = [evaluation for evaluation in done if not evaluation.is_cleared]
     checks = [e for e in done if _is_check(e.statement)] * (problem.index == graph.at)
-    return Symptom(Stretch(checks or done), right.match, stretch)
+    # Only wrong floats are worth mending: many a mask or token would make a fact hold.
+    floats = [e for e in walk_back(roots, right.match).suspects if "float" in e.value.dtype]
+    return Symptom(Stretch(checks or done), right.match, Stretch(floats))
 
 
 def _nothing(evaluation: Evaluation) -> Match:
@@ -70,9 +72,11 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         """Few errors come from a tensor's values."""
         if evaluation.value.kind != "tensor":
             return right.match(evaluation)
-        return Match.EXACT if not is_torch or right.has_form(evaluation.value) else Match.NONE
+        return Match.NONE if is_misfit and not right.has_form(evaluation.value) else Match.EXACT
 
-    is_torch = failure.type in ("RuntimeError", "IndexError", "ValueError")
+    def is_on_cpu(evaluation: Evaluation) -> bool:
+        return evaluation.value.kind == "tensor" and evaluation.value.on_cpu
+
     stack = graph.flow.raised[::-1]
     if failure.type == "RecursionError":  # it can run out anywhere, but one line repeats
         counts = collections.Counter(line for _, line in stack)
@@ -80,13 +84,19 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
     unfinished = (graph.unfinished(frame, line) for frame, line in stack)
     if not (root := next((e for e in unfinished if e and not e.is_cleared), None)):
         return Symptom(walk_back(_results(graph), right.match), right.match)
-    stretch = walk_back([root], by_form)
-    if is_torch and any(not e.value.on_cpu for e in graph.evaluations if e.at == graph.at):
-        on_cpu = origins(
-            walk_back([root], _nothing), lambda e: e.value.kind == "tensor" and e.value.on_cpu
-        )
-        stretch.suspects = [*on_cpu, root] if on_cpu else stretch.suspects
-    return Symptom(stretch, right.match, walk_back([root], right.match) if is_torch else Stretch())
+
+    is_misfit = failure.type in ("RuntimeError", "IndexError", "ValueError")
+    stretch, meaning = walk_back([root], by_form), meaning_of(failure.text)
+    if meaning == "two_devices":
+        stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), root]
+    elif meaning == "dtypes" and (retyped := origins(stretch, right.is_retyped)):
+        stretch.suspects = [*retyped, root]
+    elif failure.type == "AttributeError" and f"self.{name_in(failure.text)}" in graph.syntax.text(
+        root.node
+    ):
+        built = (e for e in graph.evaluations if graph.syntax.path(e.node).endswith(".__init__"))
+        stretch.suspects += [e for e in built if not e.is_cleared][-1:]  # which could have set it
+    return Symptom(stretch, right.match, walk_back([root], right.match) if is_misfit else Stretch())
 
 
 def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> Symptom:
@@ -110,10 +120,7 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
     )
 
 
-def _of_gradient(graph: Graph, right: RightValues) -> Symptom:
-    def is_unlike(evaluation: Evaluation) -> bool:
-        return right.tracks_otherwise(evaluation)
-
+def _of_gradient(problem: Mismatch, graph: Graph, right: RightValues) -> Symptom:
     def cuts(evaluation: Evaluation) -> bool:
         value, sources = evaluation.value, data_of(evaluation)
         is_float = value.kind == "numbers" or "float" in value.dtype
@@ -124,18 +131,17 @@ def _of_gradient(graph: Graph, right: RightValues) -> Symptom:
         return not evaluation.value.bad_gradient and any(e.value.bad_gradient for e in sources)
 
     whole = walk_back(_results(graph), _nothing)
-    cutting = [e for e in whole.suspects if cuts(e) and right.match(e) != Match.EXACT]
-    spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
-    if not (
-        found := cutting
-        or spoiling
-        or origins(whole, is_unlike)
-        or list(filter(cuts, whole.suspects))
-    ):
-        return Symptom(whole, right.match)
-    return Symptom(
-        Stretch(found, edge=[(e, user) for user in found for e in data_of(user)]), right.match
-    )
+    found = origins(whole, right.tracks_otherwise)
+    if problem.expected.array is None:  # there should be none
+        whole.suspects = [evaluation for evaluation in whole.suspects if evaluation.value.tracked]
+    else:
+        cutting = list(filter(cuts, whole.suspects))
+        spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
+        found = (
+            [e for e in cutting if right.match(e) != Match.EXACT] or spoiling or found or cutting
+        )
+    edge = [(used, user) for user in found for used in data_of(user)]
+    return Symptom(Stretch(found, edge=edge) if found else whole, right.match)
 
 
 def _of_parameters(problem: Mismatch, graph: Graph) -> Symptom:

@@ -66,6 +66,7 @@ def _places(stretch: Stretch, graph: Graph) -> Iterator[Evaluation]:
         node, value = evaluation.node, evaluation.value
         is_stored = not isinstance(graph.syntax.parents[node], ast.expr | ast.keyword)
         is_new = node not in seen and (id(value) not in seen or is_stored or evaluation in before)
+        is_new &= not isinstance(evaluation.statement, ast.If | ast.While)  # it would change course
         if isinstance(node, ast.expr) and value.sums and evaluation.at == graph.at and is_new:
             seen |= {node, id(value)}
             yield evaluation
@@ -80,6 +81,7 @@ def _lacking(graph: Graph, right: RightValues) -> list[list[Value]]:
     by_source: dict[int, list[Value]] = collections.defaultdict(list)
     for known in right.known:
         is_whole = known.value.array or known.value.kind == "number"
+        is_whole = is_whole and known.value.sums not in ([0], [1])  # which help by chance
         if known.at == graph.at and known.turn is not None and is_whole:
             by_source[known.turn].append(known.value)
 

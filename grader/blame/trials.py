@@ -48,7 +48,7 @@ def reaches_outside(syntax: Syntax) -> bool:
 class Change:
     node: ast.expr | ast.stmt
     text: str  # in its place
-    line: int = 0  # where the text differs
+    lines: tuple[int, ...] = ()  # where the text differs
     adds: bool = False  # whether it puts something in, which might as well go on another line
     given: dict[int, Array] = field(default_factory=dict)
 

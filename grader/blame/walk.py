@@ -35,10 +35,13 @@ def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
         if not current.is_cleared:
             (stretch.calls if leads_on else stretch.suspects).append(current)
         sources = [*current.returned, *([] if leads_on else data_of(current))]
-        if match(current) == Match.NUMBERS:  # so the arithmetic that led here is right
-            sources = [
-                e for e in sources if e.value.kind != "tensor" or match(e) or is_read(current)
-            ]
+        if (
+            match(current) == Match.NUMBERS
+            and "float" in current.value.dtype
+            and not is_read(current)
+        ):
+            # The arithmetic that led here is right. Whole numbers could agree by chance.
+            sources = [e for e in sources if e.value.kind != "tensor" or match(e)]
         for source in [*sources, *current.conditions]:
             if match(source) >= Match.TURNED and not isinstance(source.statement, ast.If):
                 stretch.edge.append((source, current))

@@ -16,7 +16,7 @@ HUGE = 1e8  # masks are filled with -inf, -1e9 or the lowest float, and all of t
 class Value(Struct, omit_defaults=True):
     kind: Literal["tensor", "number", "numbers", "bool", "none", "layer", "code", "items", "other"]
     shape: Shape = []
-    dtype: Text = ""
+    dtype: Text = ""  # or the class of a layer that holds no others
     on_cpu: bool = True
     tracked: bool = False  # by autograd
     sums: Annotated[list[float], Meta(max_length=6)] = []  # see `sums_of`

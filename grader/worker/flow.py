@@ -142,7 +142,10 @@ class FlowRecorder:
             are_tensors = len(value) <= 8 and all(isinstance(item, Tensor) for item in value)
             return Value("items", items=list(map(self._index, value)) if are_tensors else [])
         if isinstance(value, nn.Module):
-            return Value("layer", setup=zlib.crc32(_settings(value).encode()))
+            # Only those of torch and of earlier katas are likely to be set up as right code's are.
+            is_own = type(value).__module__ == f"{PACKAGE}.{self._job.program.kata}"
+            kind = "" if is_own or any(value.children()) else type(value).__name__[:100]
+            return Value("layer", dtype=kind, setup=zlib.crc32(_settings(value).encode()))
         if isinstance(value, str | torch.dtype | torch.device):
             return Value("other", setup=zlib.crc32(ascii(value).encode()))
         return Value("code" if callable(value) or isinstance(value, ModuleType) else "other")
@@ -190,8 +193,10 @@ def _identity(value: Any) -> object:
         return type(value), value
     if isinstance(value, nn.Module):
         parts = vars(value)
-        return id(value), len(parts) + sum(
-            len(parts.get(n, ())) for n in ("_modules", "_parameters")
+        return (
+            id(value),
+            parts.get("training"),
+            len(parts) + sum(len(parts.get(n, ())) for n in ("_modules", "_parameters")),
         )
     return id(value), len(value) if type(value) is list else -1
 
@@ -201,6 +206,5 @@ def _settings(layer: nn.Module) -> str:
     own = sorted(
         (n, repr(v)) for n, v in vars(layer).items() if isinstance(v, plain) and n[0] != "_"
     )
-    own = [pair for pair in own if pair[0] != "training"]
     weights = sorted(name for name, weight in layer._parameters.items() if weight is not None)
     return f"{type(layer).__name__}{own}{weights}{sorted(map(_settings, layer.children()))}"

@@ -170,9 +170,13 @@ def register() -> torch.device:
     _setup_privateuseone_for_python_backend(NAME)
     fallback = torch.library.Library("_", "IMPL")
     fallback.fallback(_run_on_cpu, "PrivateUse1")
-    # `torch.tensor(data, device=...)` bypasses both the subclass and the fallback.
+    # `torch.tensor` bypasses the subclass and the fallback, to make a tensor and to read others.
     kernels = torch.library.Library("aten", "IMPL")
-    for op in aten.empty_strided.default, aten.empty.memory_format:
+    for op in (
+        aten.empty_strided.default,
+        aten.empty.memory_format,
+        aten._local_scalar_dense.default,
+    ):
         kernels.impl(op, functools.partial(_run_on_cpu, op), "PrivateUse1")
     kernels.impl("_copy_from", _copy_from, "PrivateUse1")
     _registrations.extend([fallback, kernels])
