@@ -32,9 +32,9 @@ def find_repairs(
     may_be_types = problem.kind not in ("values", "shape")
     nearby = statements([*suspects.likely, *suspects.possible[: 2 * FEW]])
     stages = (
+        (near, moves),
         (near, swaps),
         (nearby, omissions),
-        (far | near, moves),
         (far, swaps),
         (near, additions),
     )

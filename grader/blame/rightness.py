@@ -110,7 +110,9 @@ def turned(values: np.ndarray, shape: list[int]) -> Iterator[np.ndarray]:
 
 def _near(own: float, theirs: float, value: Value, right: Value) -> bool:
     tolerance = max(COARSE.get(one.dtype, TOLERANCE) for one in (value, right))
-    allowed = tolerance * abs(right.sums[0]) + 1e-6 * abs(theirs)
+    allowed = tolerance * abs(right.sums[0]) + (tolerance if tolerance > TOLERANCE else 1e-6) * abs(
+        theirs
+    )
     return own == theirs or (value.dtype != "int" and abs(own - theirs) <= allowed)
 
 

@@ -89,8 +89,10 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
     stretch, meaning = walk_back([root], by_form), meaning_of(failure.text)
     if meaning == "two_devices":
         stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), root]
-    elif meaning == "dtypes" and (retyped := origins(stretch, right.is_retyped)):
-        stretch.suspects = [*retyped, root]
+    elif meaning == "dtypes" and (
+        odd := {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}
+    ):
+        stretch.suspects = [*origins(stretch, lambda e: e.value.dtype in odd), root]
     elif failure.type == "AttributeError" and f"self.{name_in(failure.text)}" in graph.syntax.text(
         root.node
     ):
