@@ -57,6 +57,10 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
     changes = [
         Change(statement, text, (statement.lineno,)) for text in _of_statement(statement, scope)
     ]
+    if isinstance(statement, ast.If):
+        changes += [
+            Change(statement.test, truth, (statement.lineno,)) for truth in ("True", "False")
+        ]
     match statement:
         case ast.If(body=[*_, ast.Break() | ast.Continue() as jump]):
             other = "continue" if isinstance(jump, ast.Break) else "break"
@@ -72,6 +76,11 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
 def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:
     """Changes that use a name which nothing uses, or do here what the function does elsewhere."""
     changes = []
+    if isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign):
+        texts = [f"{scope.text(statement)}; {name} = False" for name in scope.of_kind("bool")]
+        changes += [
+            Change(statement, text, (statement.lineno,)) for text in texts
+        ]  # a flag's reset
     for node in _expressions(statement):
         is_whole = node is getattr(statement, "value", None)
         if (value := scope.value_of(node)) and (is_whole or isinstance(node, ast.Name | ast.Call)):
@@ -95,6 +104,23 @@ def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
             texts += _with_unused(node, value, scope)
             changes += [Change(node, text, (node.end_lineno or 0,), adds=True) for text in texts]
     return changes
+
+
+def forgotten(statement: ast.stmt, scope: Scope) -> list[Change]:
+    """A call, given one of the parameters that its function never reads."""
+    parameters = scope.graph.frames[scope.where.frame].parameters
+    calls = (node for node in _expressions(statement) if isinstance(node, ast.Call))
+    return [
+        Change(call, _given(call, f"{name}={name}", scope), (call.lineno,))
+        for call in calls
+        for name in scope.unused
+        if name in parameters
+    ]
+
+
+def _given(call: ast.Call, extra: str, scope: Scope) -> str:
+    given = [*map(scope.text, call.args), *map(scope.text, call.keywords), extra]
+    return f"({scope.text(call.func)})({', '.join(given)})"
 
 
 def moves(statement: ast.stmt, scope: Scope) -> list[Change]:
@@ -212,9 +238,9 @@ def _with_unused(node: ast.expr, value: Value, scope: Scope) -> Iterator[str]:
     text = f"({scope.text(node)})"
     for name in scope.unused:
         if isinstance(node, ast.Call):
-            given = [*map(scope.text, node.args), *map(scope.text, node.keywords)]
-            for extra in name, f"{name.rpartition('.')[2]}={name}":
-                yield f"({scope.text(node.func)})({', '.join([*given, extra])})"
+            yield from (
+                _given(node, extra, scope) for extra in (name, f"{name.rpartition('.')[2]}={name}")
+            )
         if value.kind in ("tensor", "number"):
             yield from (f"{name}({text})", *(f"{text} {symbol} {name}" for symbol in "+*/-"))
 

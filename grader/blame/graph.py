@@ -1,6 +1,7 @@
 """What each evaluation in a run depends on: its operands, the stores it reads, and conditions."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -37,6 +38,7 @@ class Frame:
     before: int = 0  # how many its caller had when it began
     latest: dict[ast.AST, Evaluation] = field(default_factory=dict)
     stores: dict[str, list[Evaluation]] = field(default_factory=dict)
+    turns: dict[str, Evaluation] = field(default_factory=dict)  # what loop variables go through
     guards: dict[ast.AST, Evaluation] = field(default_factory=dict)  # conditions that could jump
     results: list[Evaluation] = field(default_factory=list)  # of callees, for the next call here
 
@@ -67,6 +69,16 @@ class Graph:
 
     def is_tracked(self, evaluation: Evaluation) -> bool:
         return any(value.tracked for value in [evaluation.value, *evaluation.items])
+
+    def without_gradients(self, evaluation: Evaluation) -> list[Evaluation]:
+        """The `with` items and decorators around it that switch autograd off."""
+        around = list(self.syntax.around(evaluation.node))
+        heads = [item.context_expr for n in around if isinstance(n, ast.With) for item in n.items]
+        heads += [d for n in around if isinstance(n, ast.FunctionDef) for d in n.decorator_list]
+        off = (
+            head for head in heads if re.search("no_grad|inference_mode", self.syntax.text(head))
+        )
+        return [self._new(head, evaluation.at, evaluation.frame) for head in off]
 
     def _new(self, node: Node, at: int, frame: int, value: Value = UNSEEN) -> Evaluation:
         statement, index = self.syntax.statement(node), len(self.evaluations)
@@ -135,6 +147,7 @@ class Graph:
                 self.effects.append(done)
             case ast.For() | ast.comprehension() if new.node is parent.iter:
                 self._store(parent.target, new)
+                frame.turns |= {key_of(name): new for name in ast.walk(parent.target)}
             case ast.withitem(optional_vars=ast.expr() as target):
                 self._store(target, new)
             case ast.Expr() if isinstance(new.node, ast.Call):
@@ -208,8 +221,11 @@ class Graph:
             )
             return list(self._attributes.get(self._scoped(key, reader)) or anywhere)
         frame = self.frames[reader.frame]
-        if key in frame.stores:
-            return list(frame.stores[key])
+        if stores := frame.stores.get(key):
+            # Each turn of a loop sets its variable afresh, whatever the last turn did with it.
+            turn, is_below = frame.turns.get(key), stores[0].node.lineno > reader.node.lineno
+            is_afresh = turn and is_below and turn.statement in self.syntax.around(reader.node)
+            return [turn] if turn and is_afresh else list(stores)
         if key in frame.parameters:
             return self._argument(frame, reader) if key != "self" else []
         outer = self._enclosing(frame)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
-from grader.blame.syntax import is_plain, lines_of
+from grader.blame.syntax import Branching, is_plain, lines_of
 from grader.blame.walk import Matcher, Stretch, walk_back
+from grader.blame.waste import wasted
 
 FEW = 3  # lines
 
@@ -48,13 +49,23 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
         returns = {e.node for e in call.returned}
         return any(e.node in returns and match(e) >= Match.TURNED for e in graph.evaluations)
 
-    likely = [
-        e for e in stretch.suspects if e.raised_at or e in stretch.last or not is_plain(e.statement)
-    ]
-    plain = [e for e in reversed(stretch.suspects) if e not in likely]
-    likely += {e.node: e for e in graph.evaluations if _is_idle(e) and e.at == graph.at}.values()
+    working = [e for e in stretch.suspects if not is_plain(e.statement)]
+    # A condition that only let a line run is less likely than that line to be why it raised.
+    deciding = {e.statement for e in stretch.suspects if e.value is UNSEEN}
+    guards = [e for e in working if isinstance(e.statement, ast.If) and e.statement not in deciding]
+    guards = guards if graph.flow.raised and graph.outcome.failure else []
+    likely = [e for e in working if e not in guards] or guards
+    likely += [e for e in stretch.suspects if e.raised_at or e in stretch.last]
+    plain = [e for e in reversed(stretch.suspects) if is_plain(e.statement) and e not in likely]
+    waste = wasted(graph)
+    if waste and len(lines_in(waste)) < FEW < len(lines_in(likely)):
+        return Suspects(waste, likely)
+    likely += waste[:1]
     before = stretch.before()
     tensors = [e for e in before if e.value.kind == "tensor" or e.items or e.value is UNSEEN]
+    tensors = [
+        e for e in tensors if e.value is not UNSEEN or not isinstance(e.statement, Branching)
+    ]
     unfinished = [e for e in before if (e.value.sums or e.value.setup) and not right.is_named(e)]
     aliases = [e for e in [*tensors, *plain] if e.value.kind == "tensor"] + unfinished
     aliases += [e for e in plain if e.value.kind == "number" and _is_set_once(e, graph)]
@@ -63,21 +74,24 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     possible = [
         *(e for e in unfinished if not _unpacks(e.statement)),
         *filter(is_sound_elsewhere, stretch.calls),
+        *(e for e in plain if isinstance(e.statement, ast.For) and e.statement in deciding),
         *(e for e in plain if isinstance(e.statement, ast.Assign) and not _unpacks(e.statement)),
         *tensors,
-        *(e for e in numbers if not is_plain(e.statement)),
+        *(e for e in numbers if not is_plain(e.statement) and not isinstance(e.statement, ast.If)),
+        *guards,
         *(e for e in [*numbers, *before] if _is_alias(e)),
         *(e for e in [*plain, *numbers, *before] if not _unpacks(e.statement)),
     ]
+    if len(lines_in([*likely, *possible])) < FEW:  # whole numbers are often right by chance
+        wide = walk_back(
+            stretch.suspects, lambda e: match(e) if "float" in e.value.dtype else Match.NONE
+        )
+        possible += [
+            e
+            for e in reversed(wide.suspects)
+            if e.value.kind == "tensor" and not is_plain(e.statement)
+        ]
     return Suspects(likely, possible if likely or possible else [*plain, *stretch.calls])
-
-
-def _is_idle(evaluation: Evaluation) -> bool:
-    """Standing alone, it does nothing, and so it was meant to be more."""
-    match evaluation.statement:
-        case ast.Expr(value=ast.Name() | ast.Call(func=ast.Name(id="super"))):
-            return True
-    return False
 
 
 def _is_alias(evaluation: Evaluation) -> bool:

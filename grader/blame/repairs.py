@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Iterable
 
-from grader.blame.changes import additions, moves, omissions, swaps
+from grader.blame.changes import additions, forgotten, moves, omissions, swaps
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.ranking import FEW, Suspects, lines_in
 from grader.blame.rightness import Match
 from grader.blame.scope import Scope
 from grader.blame.trials import Change, Trials
 from grader.blame.walk import Stretch, walk_back
+from grader.blame.waste import unused_parameters
 from grader.judge.compare import Problem
 
 LIKELIEST = 24
@@ -32,6 +33,7 @@ def find_repairs(
     may_be_types = problem.kind not in ("values", "shape")
     nearby = statements([*suspects.likely, *suspects.possible[: 2 * FEW]])
     stages = (
+        (statements(unused_parameters(graph)), forgotten),
         (near, moves),
         (near, swaps),
         (nearby, omissions),

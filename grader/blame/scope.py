@@ -17,7 +17,7 @@ class Scope:
     where: Evaluation
     may_be_types: bool  # whether a dtype or a device may be what is wrong
 
-    def text(self, node: ast.expr | ast.keyword) -> str:
+    def text(self, node: ast.expr | ast.stmt | ast.keyword) -> str:
         return self.graph.syntax.text(node)
 
     def value_of(self, node: ast.AST) -> Value | None:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from grader.blame import transplant
 from grader.blame.follow import follow, quick
-from grader.blame.graph import UNSEEN, Graph
+from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.ranking import FEW, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
 from grader.blame.rightness import COARSE, Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
-from grader.blame.trials import Trials, reaches_outside
-from grader.blame.walk import Stretch, is_read, makers, origins, walk_back
+from grader.blame.trials import Trials, saves_files
+from grader.blame.walk import Stretch, is_read, joined, makers, origins, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
@@ -22,8 +22,8 @@ from grader.verdicts.blame import Basis, Blame
 
 EFFORT = 40_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
-FEWEST_TRIALS = 100
-HASTE = 4  # a class gets this many times fewer
+FEWEST_TRIALS = 160
+HASTE = 5  # a class gets this many times fewer
 
 
 @dataclass
@@ -92,7 +92,9 @@ class Search:
         own = {name: expected[name] for name in self.task.attempt.problems}
         numbers = sum(math.prod(value.shape) for value in self.graph.flow.values)
         cost = OVERHEAD + len(self.graph.evaluations) + 10 * self.last + numbers // 1000
-        count = 0 if reaches_outside(self.graph.syntax) else max(EFFORT // cost, FEWEST_TRIALS)
+        count = (
+            0 if saves_files(self.task.attempt.job.program) else max(EFFORT // cost, FEWEST_TRIALS)
+        )
         count //= HASTE if self.is_hasty else 1
         job, syntax = quick(self.task.attempt.job), self.graph.syntax
         return Trials(self.runner, job, syntax, own, test, self.last, count)
@@ -102,7 +104,7 @@ class Search:
         return symptom_of(self.task.first_problem[1], self.graph, self.right)
 
     @cached_property
-    def transplant(self) -> transplant.Transplant | None:
+    def transplants(self) -> list[transplant.Transplant]:
         any_shape = self.task.first_problem[1].kind in ("shape", "error")
         return transplant.earliest(
             self.symptom.mendable, self.graph, self.right, self.trials, any_shape
@@ -110,7 +112,8 @@ class Search:
 
     @cached_property
     def stretch(self) -> Stretch:
-        stretch = self._up_to_transplant()
+        parts = [self._up_to(found.evaluation) for found in self.transplants]
+        stretch = joined(parts) if parts else self.symptom.stretch
         if len(lines_in(stretch.suspects)) > FEW and self.symptom.mendable.suspects:
             # Among many wrong values, these differ from right ones in a way that is no mere style.
             layers = [
@@ -121,10 +124,9 @@ class Search:
                 return Stretch(found, edge=[pair for pair in stretch.edge if pair[1] in found])
         return stretch
 
-    def _up_to_transplant(self) -> Stretch:
-        if not self.transplant:
-            return self.symptom.stretch
-        match, first = self.symptom.match, self.transplant.evaluation
+    def _up_to(self, first: Evaluation) -> Stretch:
+        """For an expression at which a right value mended the result."""
+        match = self.symptom.match
         if match(first) < Match.TURNED:
             return walk_back([first], match)
         # It is right as far as it goes, so a step is missing between here and where it is used.
@@ -133,5 +135,9 @@ class Search:
             if any(maker.node is first.node for maker in makers(used, user)):
                 later = (e for e in self.symptom.mendable.suspects if e.index >= user.index)
                 reader = next((e for e in later if e.value is not UNSEEN and e.value.sums), user)
-                return Stretch([reader], last=[reader], edge=[(used, user)])
+                return Stretch(
+                    [reader],
+                    last=[reader],
+                    edge=[p for p in edge if p[1].statement is user.statement],
+                )
         return walk_back([first], match)

@@ -11,7 +11,7 @@ ROWS, COLUMNS = 16, 24
 
 def wrong_tensor(search: Search, problem: Mismatch, guilty: set[int]) -> WrongTensor | None:
     expected, got, place = problem.expected.array, problem.actual.array, None
-    if (found := search.transplant) and found.evaluation.value.array:
+    if (found := next(iter(search.transplants), None)) and found.evaluation.value.array:
         value = found.evaluation.value
         holds = (
             e for e in search.graph.evaluations if any(v is value for v in [e.value, *e.items])

@@ -33,8 +33,10 @@ def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
         return _of_type(problem, roots, right)
     if role == "value":
         stretch = walk_back(roots, right.match)
-        stretch.last = roots if problem.kind == "form" else []
-        return Symptom(stretch, right.match, stretch)
+        # Where the right numbers are there, only the last touch can be missing.
+        is_nearly = problem.kind == "shape" and all(map(right.match, roots))
+        stretch.last = roots if is_nearly or problem.kind == "form" else []
+        return Symptom(stretch, right.match, Stretch() if is_nearly else stretch)
     # Those of the call, each once.
     done = list({e.node: e for e in graph.evaluations if e.at == graph.at}.values())
     if excess := problem.actual.excess:
@@ -138,6 +140,8 @@ def _of_gradient(problem: Mismatch, graph: Graph, right: RightValues) -> Symptom
         whole.suspects = [evaluation for evaluation in whole.suspects if evaluation.value.tracked]
     else:
         cutting = list(filter(cuts, whole.suspects))
+        if off := [head for e in whole.suspects for head in graph.without_gradients(e)]:
+            return Symptom(Stretch(off), right.match)
         spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
         found = (
             [e for e in cutting if right.match(e) != Match.EXACT] or spoiling or found or cutting

@@ -54,6 +54,10 @@ class Syntax:
         return b"\n".join(lines)[start[1] :].decode()
 
 
+def first_line(function: ast.FunctionDef) -> int:
+    return min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
+
+
 def end_of(node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
     return node.end_lineno or 0, node.end_col_offset or 0
 

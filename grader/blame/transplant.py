@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from grader.blame.graph import Evaluation, Graph
+from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import RightValues, is_same, turned
 from grader.blame.trials import Change, Trials
 from grader.blame.walk import Stretch
@@ -29,8 +29,8 @@ class Transplant:
 
 def earliest(
     stretch: Stretch, graph: Graph, right: RightValues, trials: Trials, any_shape: bool
-) -> Transplant | None:
-    """The first expression whose value is all that stands in the way."""
+) -> list[Transplant]:
+    """The first expression whose value is all that stands in the way, and any rival to it."""
     runs: dict[ast.AST, list[Evaluation]] = collections.defaultdict(list)
     for evaluation in graph.evaluations:
         runs[evaluation.node].append(evaluation)
@@ -44,10 +44,29 @@ def earliest(
             reshaped = (given for values in lacking for given in _fittings(own, values, True))
             chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
-    if not (found := trials.first_to_help(changes[: trials.left * 2 // 3])):
-        return None
-    made = [Transplant(runs[found.node][number], given) for number, given in found.given.items()]
-    return next((one for one in made if _changes(one)), made[0])
+    found: list[Transplant] = []
+    changes = changes[: max(trials.left // 2, min(trials.left, 6 * MOST))]
+    while len(found) < 2 and (change := trials.first_to_help(changes)):
+        made = [Transplant(runs[change.node][n], given) for n, given in change.given.items()]
+        found.append(first := next((one for one in made if _changes(one)), made[0]))
+        # A right value in one branch can make up for a fault in another beside it.
+        later = {e.statement for e in _built_on(first.evaluation, graph)}
+        changes = [
+            c for c in changes[changes.index(change) :] if runs[c.node][0].statement not in later
+        ]
+        changes = changes[: 3 * MOST]
+    return found
+
+
+def _built_on(first: Evaluation, graph: Graph) -> set[Evaluation]:
+    found = {first}
+    for evaluation in graph.evaluations[first.index :]:
+        sources = [*evaluation.inputs, *evaluation.returned]
+        if found.intersection(
+            [*sources, *(e for link in sources if link.value is UNSEEN for e in link.inputs)]
+        ):
+            found.add(evaluation)
+    return found
 
 
 def _changes(transplant: Transplant) -> bool:

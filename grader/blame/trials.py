@@ -1,47 +1,30 @@
 """Running a failing task with changes, to see which of them help."""
 
 import ast
-import re
+import time
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from grader.blame.syntax import Syntax, end_of
+from grader.blame.syntax import Syntax, end_of, first_line
+from grader.course.source import parse
 from grader.diagnosis.syntax import last_name
+from grader.errors import Cancelled
 from grader.judge.compare import first_problem
 from grader.processes.runner import ACCIDENTS, Runner
 from grader.protocol.arrays import Array
-from grader.protocol.jobs import Edit, EditsJob, ScoreJob
+from grader.protocol.jobs import Edit, EditsJob, Program, ScoreJob
 from grader.protocol.outcomes import Outcome, Run
 
 BATCH = 12
 TIME_LIMIT = 0.5  # seconds for a trial: an edit easily makes a loop endless
-OUTSIDE = {
-    "os",
-    "shutil",
-    "subprocess",
-    "pathlib",
-    "Path",
-    "open",
-    "save",
-    "savefig",
-    "savetxt",
-    "write_text",
-    "write_bytes",
-    "unlink",
-}
+PATIENCE = 4.0  # seconds for them all. Only slow code, or a very busy machine, comes near it
 
 
-def reaches_outside(syntax: Syntax) -> bool:
-    """Whether its functions use files or programs, where a changed argument could do harm."""
-    functions = (node for node in syntax.source.nodes if isinstance(node, ast.FunctionDef))
-    names = {last_name(node) for function in functions for node in ast.walk(function)}
-    taken = (
-        node for node in syntax.source.imports if OUTSIDE & {*re.findall(r"\w+", ast.unparse(node))}
-    )
-    return not names.isdisjoint(
-        OUTSIDE | {a.asname or a.name for node in taken for a in node.names}
-    )
+def saves_files(program: Program) -> bool:
+    """A worker refuses changed code all writing that goes through Python. torch.save does not."""
+    trees = (parse(text.encode()).nodes for text in program.sources.values() if "save" in text)
+    return any(last_name(node).startswith("save") for nodes in trees for node in nodes)
 
 
 @dataclass
@@ -62,6 +45,7 @@ class Trials:
     test: str
     last: int  # the observation that is wrong, or that was never reached
     left: int  # how many more may be tried. It is a count, so that the verdict repeats
+    _deadline: float = 0
     _spoilt: set[ast.AST] = field(default_factory=set)  # a change here ended its worker
 
     @property
@@ -70,6 +54,20 @@ class Trials:
 
     def first_to_help(self, changes: list[Change], whole_task: bool = False) -> Change | None:
         """One that puts the wrong observation right or, with `whole_task`, all of the tests."""
+        self._deadline = deadline = self._deadline or time.monotonic() + PATIENCE
+        is_unwanted = self.runner.cancelled
+        self.runner.cancelled = lambda: time.monotonic() > deadline or is_unwanted()
+        try:
+            return self._first(changes, whole_task)
+        except Cancelled:
+            if is_unwanted():
+                raise
+            self.left = 0
+            return None
+        finally:
+            self.runner.cancelled = is_unwanted
+
+    def _first(self, changes: list[Change], whole_task: bool) -> Change | None:
         for start in range(0, len(changes), BATCH):
             batch = [c for c in changes[start : start + BATCH] if c.node not in self._spoilt]
             if not (batch := batch[: max(self.left, 0)]):
@@ -86,7 +84,9 @@ class Trials:
         job = EditsJob(self.job.program, tests, only, list(map(self._edit, batch)), self.last)
         helping = []
         for change, run in zip(batch, self.runner.run_variants(job), strict=True):
-            if (failure := run[self.test].failure) and failure.kind in ACCIDENTS:
+            if (failure := run[self.test].failure) and (
+                failure.kind in ACCIDENTS or failure.loading
+            ):
                 self._spoilt.add(change.node)
                 self.left -= 5 * BATCH
             elif not first_problem(self.wanted, run[self.test]):
@@ -95,19 +95,20 @@ class Trials:
 
     def _passes(self, change: Change) -> bool:
         """From a fresh load, with the bans in force."""
-        self.left -= len(self.expected)
-        tests = replace(self.job.tests, time_limit=4 * TIME_LIMIT)
-        job = EditsJob(
-            self.job.program, tests, [f"0/{t}" for t in self.expected], [self._edit(change)]
-        )
-        [run] = self.runner.run_variants(job)
-        return not any(first_problem(self.expected[test], run[test]) for test in self.expected)
+        tests, edit = replace(self.job.tests, time_limit=4 * TIME_LIMIT), self._edit(change)
+        for names in [self.test], [test for test in self.expected if test != self.test]:
+            self.left -= len(names)
+            job = EditsJob(self.job.program, tests, [f"0/{name}" for name in names], [edit])
+            [run] = self.runner.run_variants(job) if names else [{}]
+            if any(first_problem(self.expected[name], run[name]) for name in names):
+                return False
+        return True
 
     def _edit(self, change: Change) -> Edit:
         syntax, node = self.syntax, change.node
         function = syntax.function(node)
         assert function
-        first = min([function.lineno, *(part.lineno for part in function.decorator_list)])
+        first = first_line(function)
         before = syntax.between((first, 0), (node.lineno, node.col_offset))
         text = f"({change.text})" if isinstance(node, ast.expr) else change.text
         code = before + text + syntax.between(end_of(node), end_of(function))

@@ -26,6 +26,16 @@ class Stretch:
         return list(dict.fromkeys(maker for pair in edge for maker in makers(*pair)))
 
 
+def joined(parts: list[Stretch]) -> Stretch:
+    whole = Stretch()
+    for part in parts:
+        whole.suspects += part.suspects
+        whole.calls += part.calls
+        whole.last += part.last
+        whole.edge += part.edge
+    return whole
+
+
 def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
     stretch, waiting = Stretch(), list(roots)
     seen = set(waiting)
@@ -41,7 +51,8 @@ def walk_back(roots: Iterable[Evaluation], match: Matcher) -> Stretch:
             and not is_read(current)
         ):
             # The arithmetic that led here is right. Whole numbers could agree by chance.
-            sources = [e for e in sources if e.value.kind != "tensor" or match(e)]
+            kept = [e for e in sources if e.value.kind != "tensor" or match(e)]
+            sources = kept if any(e.value.kind == "tensor" for e in kept) else sources
         for source in [*sources, *current.conditions]:
             if match(source) >= Match.TURNED and not isinstance(source.statement, ast.If):
                 stretch.edge.append((source, current))

@@ -7,10 +7,14 @@ from grader.blame.graph import Evaluation, Graph
 from grader.blame.rightness import Match
 from grader.blame.search import Search
 from grader.blame.sheets import wrong_tensor
+from grader.blame.syntax import first_line
 from grader.diagnosis.failures import KataFile
 from grader.judge.compare import Mismatch
+from grader.protocol.flow import MAX_EVENTS
 from grader.verdicts.verdict import TaskVerdict
 from grader.verdicts.walkthrough import Line, Made, Walkthrough
+
+Simple = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Return | ast.Expr
 
 
 def of_failing(task: TaskVerdict, search: Search) -> Walkthrough:
@@ -73,41 +77,37 @@ def _functions(
             or graph.syntax.function(function) is not function
         ):
             continue
-        span = range(function.lineno, (function.end_lineno or 0) + 1)
+        span = range(first_line(function), (function.end_lineno or 0) + 1)
         inside = [e for f, all_ in runs.items() if f and f.lineno in span for e in all_]  # type: ignore[attr-defined]
         now = [e for e in inside if e.at == graph.at and not e.is_cleared]
         if now or not guilty.isdisjoint(span):
             found.append(_lines(function, now or inside, file, graph))
-    return found
+    outside = sorted(guilty.difference(*found))  # a constant at the top of the file, say
+    return [{n: (Line(file.always_place(n)), []) for n in outside}] * bool(outside) + found
 
 
 def _lines(
     function: ast.FunctionDef, evaluations: list[Evaluation], file: KataFile, graph: Graph
 ) -> dict[int, tuple[Line, list[Evaluation]]]:
-    first = function.body[0]
-    hidden = range(first.lineno, (first.end_lineno or 0) + 1) if ast.get_docstring(function) else ()
-    numbers = (n for n in range(function.lineno, (function.end_lineno or 0) + 1) if n not in hidden)
-    lines = {
-        n: (Line(file.always_place(n)), list[Evaluation]()) for n in numbers if file.source.line(n)
-    }
+    numbers, first = range(first_line(function), (function.end_lineno or 0) + 1), function.body[0]
+    has_docstring = ast.get_docstring(function) and first.lineno > function.lineno
+    hidden = range(first.lineno, (first.end_lineno or 0) + 1) if has_docstring else ()
+    shown = (n for n in numbers if file.source.line(n) and n not in hidden)
+    lines = {n: (Line(file.always_place(n)), list[Evaluation]()) for n in shown}
     by_statement: dict[ast.stmt, list[Evaluation]] = collections.defaultdict(list)
     for evaluation in evaluations:
         by_statement[evaluation.statement].append(evaluation)
-    for statement in (node for node in ast.walk(function) if isinstance(node, ast.stmt)):
-        line, results = lines.get(statement.lineno, (None, []))
-        if line and isinstance(statement, ast.Assign | ast.AnnAssign | ast.Return | ast.Expr):
-            results += [e for e in by_statement[statement] if e.node is statement.value]
-            line.runs, line.made = (
-                len(results),
-                _made(statement, results[0], graph) if results else [],
-            )
-            has_raised = any(
-                n in range(statement.lineno, (statement.end_lineno or 0) + 1)
-                for _, n in graph.flow.raised
-            )
-            line.mark = (
-                "" if by_statement[statement] or has_raised or not statement.value else "skipped"
-            )
+    is_whole = len(graph.flow.events) < MAX_EVENTS
+    ran = {e.node.lineno for e in evaluations} | {line for _, line in graph.flow.raised}
+    for statement in ast.walk(function):
+        if isinstance(statement, Simple) and statement.value and statement.lineno in lines:
+            line, results = lines[statement.lineno]
+            own = [e for e in by_statement[statement] if e.node is statement.value]
+            if own and not isinstance(statement, ast.AugAssign):  # whose result is not recorded
+                results += own
+                line.runs, line.made = len(own) * is_whole, _made(statement, own[0], graph)
+            span = range(statement.lineno, (statement.end_lineno or 0) + 1)
+            line.mark = "skipped" if is_whole and ran.isdisjoint(span) else ""
     reads = {getattr(e.node, "id", ""): e for e in reversed(evaluations)}
     given = [arg.arg for arg in function.args.args if arg.arg in reads]
     lines[function.lineno][0].made = [m for name in given for m in _describe(name, reads[name])]

@@ -33,10 +33,12 @@ def run_explain(practice: Practice, choices: list[str], terminal: Terminal) -> i
     terminal.show([headline(terminal, verdict)])
     for one in found:
         terminal.show(walkthrough.in_terminal(terminal, one))
-    if any(one.functions for one in found):
-        path = Path("pictures", f"{verdict.name}.html")
-        write_atomically(practice.root / path, walkthrough.page(verdict, found))
-        terminal.show(["", sentence(Notice("explain_page", path=path))])
+    path = Path("pictures", f"{verdict.name}.html")
+    write_atomically(practice.root / path, walkthrough.page(verdict, found))
+    notices = [] if any(one.functions for one in found) else [Notice("nothing_followed")]
+    terminal.show(
+        ["", *terminal.wrap(*map(sentence, [*notices, Notice("explain_page", path=path)]))]
+    )
     return 2 if verdict.score is None else 0
 
 

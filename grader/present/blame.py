@@ -16,12 +16,12 @@ def blame_lines(blame: Blame | None) -> list[str]:
     places, is_one = blame.places, len(blame.places) == 1
     if len(places) > FEW:
         return [f"The fault is probably somewhere in {_stretches(places)}."]
-    at = line_of(places[0]) if is_one else "one of these lines"
+    at = line_of(places[0]) if is_one else "these lines"
     if blame.basis == "repair":
-        change = "there" if is_one else "to any of them"
-        head = f"The fault is in {at}: one small change {change} makes the task pass."
+        change = "there" if is_one else "to any one of them"
+        head = f"Look at {at}: one small change {change} makes the task pass."
     else:
-        head = f"The fault is probably in {at}."
+        head = f"The fault is probably in {at if is_one else 'one of these lines'}."
     return [head, *(line for place in places for line in quote(place))]
 
 

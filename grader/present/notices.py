@@ -25,6 +25,8 @@ LEARNING = {
     "packed": "submission.zip holds your {count} exercise files. Hand it in as it is.",
     "unconfined": "This code runs without confinement: {obstacle}.",
     "testing": "Testing kata {kata}, at {time:%H:%M:%S}",
+    "nothing_followed": "There are no shapes to show, since no function of yours could be followed "
+    "line by line.",
     "explain_page": "The same, as a page: {path}",
     "watching": "Watching for saves.  h hint   e explain   n next   l list   q quit",
     "demo_needs_work": "The demo runs your code, so finish the kata first.",

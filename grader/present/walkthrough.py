@@ -29,11 +29,14 @@ HUGE = 1e8  # what a mask is filled with, which would leave all else blank
 def shapes(line: Line) -> list[str]:
     def one(made: Made) -> str:
         if made.number is not None:
-            return f"{made.name} = {made.number:.6g}".lstrip(" =")
-        return f"{made.name} {', '.join(map(str, made.shapes)) or 'is None'}".strip()
+            return f"{made.name} = {made.number:{'.0f' if made.number.is_integer() else '.6g'}}".lstrip(
+                " ="
+            )
+        shown = (str(shape) if shape else "[] (one number)" for shape in made.shapes)
+        return f"{made.name} {', '.join(shown) or 'is None'}".strip()
 
     found = [one(made) for made in line.made if made.name != "_"]
-    return found + [f"({line.runs} times)"] * bool(found and line.runs > 1)
+    return found + [f"(first of {line.runs})"] * bool(found and line.runs > 1)
 
 
 def code(lines: list[Line]) -> list[str]:

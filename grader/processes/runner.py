@@ -167,6 +167,8 @@ class Runner:
             job.tests.gpu,
         ):
             return False
+        if isinstance(last, EditsJob):  # its worker may no longer write files, for one
+            return isinstance(job, EditsJob) and job.program == last.program
         if isinstance(job, ScoreJob):
             return self._trusting and bool(job.program.stand_ins)
         return self._trusting or last.program.stand_ins == job.program.stand_ins

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from grader.protocol.frames import LOADED, read_frame, write_frame
 from grader.protocol.jobs import EditsJob, FlowJob, Job, StepsJob, TraceJob, VariantsJob
 from grader.protocol.outcomes import MAX_PRINTED, Failure, Outcome, Plan
-from grader.worker.edits import edited, limit_memory
+from grader.worker.edits import edited
 from grader.worker.failures import describe
 from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
 from grader.worker.flow import FlowRecorder
+from grader.worker.guard import guard
 from grader.worker.observe import Observer
 from grader.worker.signals import AskedForDebugger, AskedForInput, SeenEnough, TimeIsUp
 from grader.worker.trace import StepRecorder, Tracer
@@ -83,9 +84,9 @@ def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -
             torch.jit._state.disable()
         last, session = session, Session(job, on_load=lambda: write_frame(replies, LOADED))
         if isinstance(job, EditsJob):
-            limit_memory()
+            guard()
             # A search sends many small jobs, and loading would take most of their time.
-            if last and job.until is not None and last.job.program == job.program:
+            if last and isinstance(last.job, EditsJob) and job.until is not None:
                 session.exercise = last.exercise
         sessions = {}
         for index, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
@@ -124,7 +125,9 @@ def _run_test(session: Session, item: pytest.Item, number: str) -> Outcome:
         item.stash[ERROR] = stop
     if ERROR in item.stash:
         if isinstance(error := item.stash[ERROR], Exception) and isinstance(job, EditsJob):
-            outcome.failure = Failure(kind="error")  # most edits raise, and nobody reads why
+            outcome.failure = Failure(
+                kind="error", loading=not session.exercise
+            )  # most edits raise, and nobody reads why
         elif not isinstance(error, SeenEnough):
             outcome.failure = describe(error, job.program)
         del item.stash[ERROR]

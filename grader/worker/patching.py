@@ -1,27 +1,26 @@
 """Giving loaded functions other code for a while. That is much quicker than loading again."""
 
 import contextlib
-import inspect
+import functools
+import gc
 import sys
 from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 
 from grader.worker.loader import PACKAGE
 
 
 def functions_of(kata: str) -> dict[tuple[str, int], FunctionType]:
-    """Those at the top of its file or of a class, by name and first line."""
-    if not (module := sys.modules.get(f"{PACKAGE}.{kata}")):
-        return {}
-    found, members = {}, list(vars(module).values())
-    for owner in [m for m in members if isinstance(m, type) and m.__module__ == module.__name__]:
-        members += vars(owner).values()
-    for member in members:
-        function = member.fget if isinstance(member, property) else member
-        function = inspect.unwrap(function) if callable(function) else function
-        if isinstance(function, FunctionType) and function.__code__.co_filename == module.__file__:
-            found[_key(function.__code__)] = function
-    return found
+    """By name and first line."""
+    module = sys.modules.get(f"{PACKAGE}.{kata}")
+    return _functions_in(module) if module else {}
+
+
+@functools.lru_cache(maxsize=32)
+def _functions_in(module: ModuleType) -> dict[tuple[str, int], FunctionType]:
+    """Decorators can hide them anywhere. The collector lists few objects, since most are frozen."""
+    own = (f for f in gc.get_objects() if type(f) is FunctionType and f.__globals__ is vars(module))
+    return {_key(f.__code__): f for f in own if f.__code__.co_name != "<lambda>"}
 
 
 @contextlib.contextmanager
@@ -40,7 +39,7 @@ def patched(functions: dict[tuple[str, int], FunctionType], compiled: CodeType) 
 
 
 def _key(code: CodeType) -> tuple[str, int]:
-    return code.co_qualname, code.co_firstlineno
+    return code.co_name, code.co_firstlineno
 
 
 def _within(code: CodeType) -> Iterable[CodeType]:

@@ -1,0 +1,40 @@
+"""Keeping changed code from doing harm. The learner wrote `save(run=3)`, and never `run=2`."""
+
+import contextlib
+import functools
+import os
+import sys
+from typing import Any
+
+import torch
+
+SPARE_MEMORY = 2**30
+WRITING = os.O_WRONLY | os.O_RDWR
+# The starts of the names of Python's audit events that reach outside this process.
+OUTSIDE = """
+    os.remove os.rename os.rmdir os.mkdir os.truncate os.link os.symlink os.ch os.utime os.system
+    os.exec os.fork os.spawn os.posix_spawn os.startfile os.kill shutil. subprocess. socket. sqlite3.
+"""
+
+
+@functools.cache
+def guard() -> None:
+    """For the rest of this process's life. It guards against accidents, and is no sandbox."""
+    events = tuple(OUTSIDE.split())
+
+    def refuse(event: str, args: tuple[Any, ...]) -> None:
+        if event.startswith(events) or (
+            event == "open" and args[2] & WRITING and args[0] != os.devnull
+        ):
+            raise PermissionError(event)
+
+    sys.addaudithook(refuse)
+    # A changed size can ask for more than the machine has. Only Linux can refuse that.
+    if sys.platform == "linux" and not torch.cuda.is_initialized():
+        import resource
+
+        with contextlib.suppress(OSError), open("/proc/self/statm") as counts:
+            used = int(counts.read().split()[5]) * resource.getpagesize()
+            soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+            if soft == resource.RLIM_INFINITY:
+                resource.setrlimit(resource.RLIMIT_DATA, (used + SPARE_MEMORY, hard))
