@@ -57,19 +57,22 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
     changes = [
         Change(statement, text, (statement.lineno,)) for text in _of_statement(statement, scope)
     ]
-    if isinstance(statement, ast.If):
-        changes += [
-            Change(statement.test, truth, (statement.lineno,)) for truth in ("True", "False")
-        ]
     match statement:
         case ast.If(body=[*_, ast.Break() | ast.Continue() as jump]):
             other = "continue" if isinstance(jump, ast.Break) else "break"
             changes.append(Change(jump, other, (jump.lineno,)))
+    if isinstance(statement, ast.If):
+        changes += [
+            Change(statement.test, truth, (statement.lineno,), makes_up=True)
+            for truth in ("True", "False")
+        ]
     for node in _expressions(statement):
         line = max(lines_of(node))
         texts = _of_call(node, scope) if isinstance(node, ast.Call) else _of_expression(node, scope)
         changes += [Change(node, text, (line,)) for text in texts]
-        changes += [Change(node, text, (line,), adds=True) for text in _conversions(node, scope)]
+        changes += [
+            Change(node, text, (line,), makes_up=True) for text in _conversions(node, scope)
+        ]
     return sorted(changes, key=lambda change: isinstance(change.node, ast.Name))  # names are many
 
 
@@ -88,7 +91,7 @@ def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:
                 *_as_elsewhere(node, value, scope),
                 *(_with_unused(node, value, scope) if is_whole else ()),
             ]
-            changes += [Change(node, text, (node.end_lineno or 0,), adds=True) for text in texts]
+            changes += [Change(node, text, (node.end_lineno or 0,)) for text in texts]
     return changes[:MOST_OMISSIONS]
 
 
@@ -102,7 +105,7 @@ def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
                 form.format(f"({scope.text(node)})") for form in AROUND.get(value.kind, "").split()
             ]
             texts += _with_unused(node, value, scope)
-            changes += [Change(node, text, (node.end_lineno or 0,), adds=True) for text in texts]
+            changes += [Change(node, text, (node.end_lineno or 0,)) for text in texts]
     return changes
 
 

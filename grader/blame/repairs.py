@@ -45,7 +45,8 @@ def find_repairs(
         found = _one_from_each(changes, trials)
         if lines := {line for change in found for line in change.lines}:
             is_apart = likely and len(likely) < FEW and not lines & likely
-            in_doubt = any(c.adds or _avoids(c, likely, graph) for c in found)
+            in_doubt = any(c.makes_up or _avoids(c, likely, graph) for c in found)
+            in_doubt |= kind in (omissions, additions) and trials.left <= 0  # others may do too
             return lines, not (is_apart or in_doubt) or named <= lines
     return set(), False
 

@@ -18,6 +18,7 @@ from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
 from grader.processes.runner import Runner
 from grader.protocol.flow import MAX_EVENTS
+from grader.protocol.outcomes import Failure
 from grader.verdicts.blame import Basis, Blame
 
 EFFORT = 40_000  # evaluations of expressions, over all trials
@@ -45,7 +46,7 @@ class Search:
         if is_in_place and (lines := {m.line for m in self.task.made if m.changes_input}):
             return "flow", lines
         if not self._is_followed:
-            return "flow", set()
+            return "flow", self._definition()
         suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
         named = suspects.lines()
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
@@ -57,6 +58,17 @@ class Search:
             more = mended | (lines_in([evaluation]) & named)
             mended = more if len(more) <= FEW else mended
         return "flow", mended
+
+    def _definition(self) -> set[int]:
+        """With nothing to follow: the signature if the call was refused, or else all the task."""
+        (test, problem), source = self.task.first_problem, self.task.file.source
+        expected = self.task.key.expected[test]
+        if isinstance(problem, Failure) and problem.type == "TypeError" and not problem.outer_line:
+            called = (seen.function for seen in expected.observations[self.last :])
+            if function := source.find(next(called, "")):
+                return {function.lineno}
+        task = source.find(expected.task)
+        return {*range(task.lineno, (task.end_lineno or 0) + 1)} if task else set()
 
     @property
     def _is_followed(self) -> bool:

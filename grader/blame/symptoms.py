@@ -141,7 +141,7 @@ def _of_gradient(problem: Mismatch, graph: Graph, right: RightValues) -> Symptom
     else:
         cutting = list(filter(cuts, whole.suspects))
         if off := [head for e in whole.suspects for head in graph.without_gradients(e)]:
-            return Symptom(Stretch(off), right.match)
+            return Symptom(Stretch([*off, *cutting[:1]]), right.match)
         spoiling = [e for e in whole.suspects if spoils(e) and e.value.tracked]
         found = (
             [e for e in cutting if right.match(e) != Match.EXACT] or spoiling or found or cutting

@@ -32,7 +32,7 @@ class Change:
     node: ast.expr | ast.stmt
     text: str  # in its place
     lines: tuple[int, ...] = ()  # where the text differs
-    adds: bool = False  # whether it puts something in, which might as well go on another line
+    makes_up: bool = False  # whether it is of a kind that often makes up for a fault elsewhere
     given: dict[int, Array] = field(default_factory=dict)
 
 

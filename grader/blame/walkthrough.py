@@ -83,7 +83,9 @@ def _functions(
         if now or not guilty.isdisjoint(span):
             found.append(_lines(function, now or inside, file, graph))
     outside = sorted(guilty.difference(*found))  # a constant at the top of the file, say
-    return [{n: (Line(file.always_place(n)), []) for n in outside}] * bool(outside) + found
+    return [{n: (Line(file.always_place(n)), list[Evaluation]()) for n in outside}] * bool(
+        outside
+    ) + found
 
 
 def _lines(

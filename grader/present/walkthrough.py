@@ -29,9 +29,8 @@ HUGE = 1e8  # what a mask is filled with, which would leave all else blank
 def shapes(line: Line) -> list[str]:
     def one(made: Made) -> str:
         if made.number is not None:
-            return f"{made.name} = {made.number:{'.0f' if made.number.is_integer() else '.6g'}}".lstrip(
-                " ="
-            )
+            digits = 16 if made.number.is_integer() else 6
+            return f"{made.name} = {made.number:.{digits}g}".lstrip(" =")
         shown = (str(shape) if shape else "[] (one number)" for shape in made.shapes)
         return f"{made.name} {', '.join(shown) or 'is None'}".strip()
 

@@ -13,7 +13,8 @@ WRITING = os.O_WRONLY | os.O_RDWR
 # The starts of the names of Python's audit events that reach outside this process.
 OUTSIDE = """
     os.remove os.rename os.rmdir os.mkdir os.truncate os.link os.symlink os.ch os.utime os.system
-    os.exec os.fork os.spawn os.posix_spawn os.startfile os.kill shutil. subprocess. socket. sqlite3.
+    os.exec os.fork os.spawn os.posix_spawn os.startfile os.kill
+    shutil. subprocess. socket. sqlite3.
 """
 
 
