@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import classes, generation, verdicts
+from benchmarks import blame, classes, generation, verdicts
 from grader.course.course import Course
 from grader.course.workspace import copy_course
 
@@ -28,6 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks")
     suites = {
         "verdicts": verdicts.report,
+        "blame": lambda course, katas: blame.report(course, katas, options.seed),
         "course": classes.whole_course,
         "notebook": classes.notebook,
         "nbgrader": lambda course, _: classes.against_nbgrader(course, options.students),
@@ -35,7 +36,8 @@ def main() -> None:
         "generation": generation.report,
     }
     parser.add_argument("--only", choices=suites)
-    parser.add_argument("--ex", default="all", help="the katas for verdicts and notebook")
+    parser.add_argument("--ex", default="all", help="the katas for verdicts, blame and notebook")
+    parser.add_argument("--seed", type=int, default=0, help="which slips to draw, for blame")
     parser.add_argument("--students", type=int, default=30, help="the class's size for nbgrader")
     options: argparse.Namespace = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all

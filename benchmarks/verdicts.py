@@ -1,6 +1,7 @@
 """The wait after an edit: `make test` and watch mode, against cold pytest."""
 
 import itertools
+import random
 import statistics
 import subprocess
 import sys
@@ -8,29 +9,28 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from benchmarks.slips import slips
 from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.files import write_atomically
+from grader.grading.grader import Grader
+from grader.grading.setup import MUTATION, open_grader
 
 RUNS = 5
 edits = itertools.count()
+Wait = Callable[[], Iterator[None]]
 
 
-def versions(kata: Kata) -> dict[str, str]:
-    """Right, a known mistake, and a mistake that is in no catalogue."""
-    last = list(kata.points)[-1]
-    is_class = f"class {last}" in kata.solution
-    target = f"{last}.forward" if is_class else last
-    spoil = f"""
-def spoil(function):
-    def spoilt(*args, **kwargs):
-        result = function(*args, **kwargs)
-        return (result[0] + 0.37, *result[1:]) if isinstance(result, tuple) else result + 0.37
-    return spoilt
-{target} = spoil({target})
-"""
+def versions(kata: Kata, grader: Grader) -> dict[str, str]:
+    """Right, a known mistake, and the first of some random slips that is in no catalogue."""
+
+    def is_unknown(source: str) -> bool:
+        task = grader.grade(kata, {kata.name: source.encode()}, blame=False).explained
+        return bool(task and task.cause in ("step", "values", "shape"))
+
+    sources = (slip.source for slip in slips(kata.solution, random.Random(0)))
     known = kata.catalogue.mistake[0].apply(kata.solution)
-    return {"green": kata.solution, "known": known, "unknown": kata.solution + spoil}
+    return {"green": kata.solution, "known": known, "unknown": next(filter(is_unknown, sources))}
 
 
 def save(kata: Kata, source: str) -> None:
@@ -38,25 +38,29 @@ def save(kata: Kata, source: str) -> None:
     write_atomically(kata.exercise_file, f"{source}\n# edit {next(edits)}\n", durable=False)
 
 
-def median_ms(
-    kata: Kata, source: str, wait: Callable[[], object], runs: int, first: int = 1
-) -> float:
-    """From the save to the end of `wait`. The `first` runs are not timed; they fill the caches."""
+def median_ms(kata: Kata, source: str, wait: Wait, runs: int, first: int = 1) -> list[float]:
+    """From the save to each moment that `wait` marks. The `first` runs only fill the caches."""
     times = []
     for _ in range(first + runs):
         time.sleep(0.1)
         started = time.perf_counter()
         save(kata, source)
-        wait()
-        times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times[first:])
+        times.append([1000 * (time.perf_counter() - started) for _ in wait()])
+    return [statistics.median(moment) for moment in zip(*times[first:], strict=True)]
 
 
-def command(root: Path, *args: str, green: bool) -> Callable[[], None]:
-    def run() -> None:
-        done = subprocess.run(args, cwd=root, capture_output=True, text=True)
-        if (done.returncode == 0) != green or ("passed" if green else "failed") not in done.stdout:
-            sys.exit(f"Unexpected result from {args}:\n{done.stdout}{done.stderr}")
+def command(root: Path, *args: str, green: bool) -> Wait:
+    def run() -> Iterator[None]:
+        """Marks its first line, which comes with the verdict, and its end."""
+        pipe = subprocess.PIPE
+        with subprocess.Popen(args, cwd=root, stdout=pipe, stderr=pipe, text=True) as process:
+            assert process.stdout
+            shown = process.stdout.readline()
+            yield
+            shown += process.stdout.read()
+        yield
+        if (process.returncode == 0) != green or ("passed" if green else "failed") not in shown:
+            sys.exit(f"Unexpected result from {args}:\n{shown}")
 
     return run
 
@@ -66,39 +70,46 @@ def watch_ms(kata: Kata, sources: list[str]) -> list[float]:
     pipe = subprocess.PIPE
     with subprocess.Popen(args, cwd=kata.root, stdin=pipe, stdout=pipe, text=True) as watch:
 
-        def wait() -> None:
+        def wait() -> Iterator[None]:
             assert watch.stdout
-            next(line for line in watch.stdout if line.startswith("Watching"))
+            for start in f"{kata.id} ", "Watching":
+                next(line for line in watch.stdout if line.startswith(start))
+                yield
 
-        wait()
-        elapsed = [median_ms(kata, source, wait, RUNS) for source in sources]
+        list(wait())
+        elapsed = [median_ms(kata, source, wait, RUNS)[0] for source in sources]
         watch.communicate("q")
     return elapsed
 
 
 def report(course: Course, katas: list[Kata]) -> Iterator[str]:
     root = course.root
+    with open_grader(course, MUTATION) as grader:
+        chosen = {kata: versions(kata, grader) for kata in katas}
     for kata in course.katas.values():
         save(kata, kata.solution)
     yield "Save to verdict, median ms. The ratio is cold pytest, green, to the slowest warm run."
-    yield "          cold             warm make test               watch"
-    yield "kata  pytest  make test  green  known  unknown  ratio  green  unknown"
-    ratios = []
-    for kata in katas:
-        sources, make = versions(kata), ["make", "test", f"EX={kata.id}"]
-        green, known, unknown = (
+    yield "          cold             warm make test               watch       unknown, with"
+    yield "kata  pytest  make test  green  known  unknown  ratio  green  unknown   its blame"
+    ratios, shares = [], []
+    for kata, sources in chosen.items():
+        make = ["make", "test", f"EX={kata.id}"]
+        (green, _), (known, _), (unknown, blamed) = (
             median_ms(kata, source, command(root, *make, green=name == "green"), RUNS)
             for name, source in sources.items()
         )
         watched = watch_ms(kata, [sources["green"], sources["unknown"]])
         pytest, cold = (
-            median_ms(kata, kata.solution, command(root, *args, green=True), runs=1, first=0)
+            median_ms(kata, kata.solution, command(root, *args, green=True), runs=1, first=0)[-1]
             for args in (
                 [sys.executable, "-m", "pytest", str(kata.test_file)],
                 [*make, "KATA_WARM=0"],
             )
         )
         ratios.append(pytest / max(green, known, unknown))
+        shares.append(blamed / pytest)
         warm = f"{green:6.0f} {known:6.0f} {unknown:8.0f} {ratios[-1]:5.1f}x"
-        yield f"{kata.id:4} {pytest:7.0f} {cold:10.0f} {warm} {watched[0]:6.0f} {watched[1]:8.0f}"
+        rest = f"{watched[0]:6.0f} {watched[1]:8.0f} {blamed:11.0f}"
+        yield f"{kata.id:4} {pytest:7.0f} {cold:10.0f} {warm} {rest}"
     yield f"Ratios: median {statistics.median(ratios):.1f}x, lowest {min(ratios):.1f}x."
+    yield f"With its blame: median {statistics.median(shares):.2f} of cold pytest's time."

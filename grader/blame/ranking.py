@@ -49,17 +49,27 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
         returns = {e.node for e in call.returned}
         return any(e.node in returns and match(e) >= Match.TURNED for e in graph.evaluations)
 
-    working = [e for e in stretch.suspects if not is_plain(e.statement)]
-    # A condition that only let a line run is less likely than that line to be why it raised.
+    def is_weak(evaluation: Evaluation) -> bool:
+        """Whether its not matching says little."""
+        statement = evaluation.statement
+        if isinstance(statement, ast.If):  # it only let the line run that raised
+            return bool(graph.outcome.failure) and statement not in deciding
+        whole = graph.frames[evaluation.frame].latest.get(getattr(statement, "value", statement))
+        is_own_layer = whole and whole.value.kind == "layer" and not whole.value.dtype
+        return bool(whole and whole.at < graph.at and is_own_layer) or bool(
+            whole and whole.value.sums == [0]
+        )
+
     deciding = {e.statement for e in stretch.suspects if e.value is UNSEEN}
-    guards = [e for e in working if isinstance(e.statement, ast.If) and e.statement not in deciding]
-    guards = guards if graph.flow.raised and graph.outcome.failure else []
-    likely = [e for e in working if e not in guards] or guards
+    working = [e for e in stretch.suspects if not is_plain(e.statement)]
+    weak = list(filter(is_weak, working))
+    likely = [e for e in working if e not in weak] or weak
     likely += [e for e in stretch.suspects if e.raised_at or e in stretch.last]
     plain = [e for e in reversed(stretch.suspects) if is_plain(e.statement) and e not in likely]
     waste = wasted(graph)
     if waste and len(lines_in(waste)) < FEW < len(lines_in(likely)):
-        return Suspects(waste, likely)
+        # The fault is in the wasted work, or in a later line that should have used it.
+        return Suspects(waste, sorted(likely, key=lambda e: e.node.lineno < waste[0].node.lineno))
     likely += waste[:1]
     before = stretch.before()
     tensors = [e for e in before if e.value.kind == "tensor" or e.items or e.value is UNSEEN]
@@ -72,13 +82,13 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     likely += [e for e in aliases if _is_alias(e)][:1]
     numbers = list(reversed(walk_back(stretch.suspects, by_tensors).suspects))
     possible = [
+        *(e for e in plain if isinstance(e.statement, ast.For) and e.value.kind == "numbers"),
         *(e for e in unfinished if not _unpacks(e.statement)),
         *filter(is_sound_elsewhere, stretch.calls),
-        *(e for e in plain if isinstance(e.statement, ast.For) and e.statement in deciding),
         *(e for e in plain if isinstance(e.statement, ast.Assign) and not _unpacks(e.statement)),
         *tensors,
         *(e for e in numbers if not is_plain(e.statement) and not isinstance(e.statement, ast.If)),
-        *guards,
+        *weak,
         *(e for e in [*numbers, *before] if _is_alias(e)),
         *(e for e in [*plain, *numbers, *before] if not _unpacks(e.statement)),
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import lines_of
-from grader.blame.walk import Matcher, Stretch, data_of, origins, walk_back
+from grader.blame.walk import Matcher, Stretch, data_of, makers, origins, walk_back
 from grader.diagnosis.meanings import meaning_of, name_in
 from grader.judge.compare import Mismatch, Problem
 from grader.protocol.outcomes import Failure
@@ -89,7 +89,13 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
 
     is_misfit = failure.type in ("RuntimeError", "IndexError", "ValueError")
     stretch, meaning = walk_back([root], by_form), meaning_of(failure.text)
-    if meaning == "two_devices":
+    if "not callable" in failure.text:
+        called = [
+            pair for pair in stretch.edge if pair[0].value.kind not in ("layer", "code", "tensor")
+        ]
+        stretch.last = [maker for pair in called for maker in makers(*pair)[:1]]
+        stretch.suspects += stretch.last
+    elif meaning == "two_devices":
         stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), root]
     elif meaning == "dtypes" and (
         odd := {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}

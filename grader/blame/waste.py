@@ -21,7 +21,8 @@ def wasted(graph: Graph) -> list[Evaluation]:
     whole = {
         e.node: e
         for e in graph.evaluations
-        if e.at == graph.at and not e.is_cleared and e.node is getattr(e.statement, "value", None)
+        if not e.is_cleared and e.node is getattr(e.statement, "value", None)
+        if e.at == graph.at or isinstance(e.node, ast.Name)
     }
 
     def is_wasted(result: Evaluation) -> bool:

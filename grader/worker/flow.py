@@ -136,6 +136,8 @@ class FlowRecorder:
         if isinstance(value, numbers.Real):
             dtype = "int" if isinstance(value, numbers.Integral) else "float"
             return Value("number", dtype=dtype, sums=[float(value)])
+        if isinstance(value, range):
+            value = value.start, value.stop, value.step
         if isinstance(value, tuple | list):
             if value and all(type(item) in (int, float) for item in value):
                 return Value("numbers", [len(value)], sums=sums_of(np.array(value, float)))

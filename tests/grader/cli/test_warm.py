@@ -12,6 +12,8 @@ import psutil
 import pytest
 from support import ROOT, answer, cli, environment, eventually, write
 
+from grader.files import write_atomically
+
 LOOP = ("    d = q", "    open('looping', 'w').close()\n    while True: pass\n    d = q")
 
 
@@ -152,5 +154,24 @@ def test_watch(warm, tmp_path):
     for key, words in ("h", "scaled_scores, hint 1"), ("l", "gpu_parity"), ("n", "Write softmax"):
         watch.stdin.write(key.encode())
         sees(words)
+    watch.stdin.write(b"q")
+    assert watch.wait(30) == 0
+
+
+@pytest.mark.parametrize("stays_warm", ["1", "0"])
+def test_a_save_cancels_the_search(warm, tmp_path, stays_warm):
+    log, file = tmp_path / "watch.log", warm.workspace / "exercises/ex02_scaling.py"
+    # Only a search gives a function this name to call, and then this one waits to be cancelled.
+    waits = (
+        "import builtins, time\n    time.sleep(60 * hasattr(builtins, '__kata_note__'))\n    d ="
+    )
+    file.write_text(answer("02", ("math.sqrt(d)", "d"), ("d =", waits)))
+    options = {"stdin": subprocess.PIPE, "stdout": log.open("w"), "bufsize": 0}
+    warm.env["KATA_WARM"] = stays_warm
+    watch = warm.start("watch", "02", **options)
+    eventually(lambda: "divided by d itself" in log.read_text())
+    write_atomically(file, answer("02"))
+    eventually(lambda: "Green." in log.read_text())
+    assert "For a hint" not in log.read_text(), "the first run went on to its end"
     watch.stdin.write(b"q")
     assert watch.wait(30) == 0

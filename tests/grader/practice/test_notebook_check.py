@@ -145,3 +145,11 @@ def test_test_check_and_grade_agree(folder, tmp_path_factory, confined):
                 assert checked <= one.score if one.borrowed else checked == one.score
 
         agree()
+
+
+def test_check_names_the_guilty_line_of_a_cell(folder):
+    with started(folder, "02") as kernel:
+        kernel.run("def dot_scores(q, k):\n    turned = q.mT\n    return q @ turned")
+        assert re.search(
+            r"Look at cell \[\d+\], line 2: .* turned = q.mT", kernel.check("dot_scores")
+        )

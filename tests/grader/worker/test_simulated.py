@@ -27,6 +27,7 @@ for f in [
     torch.inference_mode()(lambda t: (t[:, -1:] + 1)[0].t()),
     lambda t: t + torch.tensor([1, 2, 3, 4], device=t.device),
     lambda t: t + t.new_tensor([1.0]) + t.new_zeros(4) + torch.ones(4).to(t) + torch.tensor(2.0),
+    lambda t: torch.tensor([t.max(), t[0, 0, 1]], device=t.device),
     lambda t: t[..., :3] @ torch.eye(3, device=t.device).tril(),
     lambda t: t[[1, 0]][:, torch.tensor([2])],
     lambda t: t.clone().unsqueeze_(0).transpose_(1, 2),
