@@ -24,7 +24,7 @@ from grader.verdicts.blame import Basis, Blame
 EFFORT = 40_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
 FEWEST_TRIALS = 160
-HASTE = 5  # a class gets this many times fewer
+HASTE = 3  # a class gets this many times fewer
 
 
 @dataclass
@@ -47,8 +47,10 @@ class Search:
             return "flow", lines
         if not self._is_followed:
             return "flow", self._definition()
+        allowance = self.trials.left
         suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
         named = suspects.lines()
+        self.trials.left = max(self.trials.left, allowance * 3 // 4)  # whatever narrowing used up
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
         if not mended:
             return "flow", named if len(named) <= FEW else with_all_between(named, self.graph)

@@ -90,10 +90,8 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
     is_misfit = failure.type in ("RuntimeError", "IndexError", "ValueError")
     stretch, meaning = walk_back([root], by_form), meaning_of(failure.text)
     if "not callable" in failure.text:
-        called = [
-            pair for pair in stretch.edge if pair[0].value.kind not in ("layer", "code", "tensor")
-        ]
-        stretch.last = [maker for pair in called for maker in makers(*pair)[:1]]
+        called = (e for e in root.inputs if e.value.kind not in ("layer", "code", "tensor"))
+        stretch.last = [maker for callee in called for maker in makers(callee, root)[:1]]
         stretch.suspects += stretch.last
     elif meaning == "two_devices":
         stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), root]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from grader.course.source import Source
 
-JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue
+JUMPS = ast.Return | ast.Break | ast.Continue
 Branching = ast.If | ast.While | ast.For
 ASKING = {"size", "dim", "len", "range", "enumerate", "zip", "isinstance", "super", "__init__"}
 

@@ -45,7 +45,7 @@ def earliest(
             chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
     found: list[Transplant] = []
-    changes = changes[: max(trials.left // 2, min(trials.left, 6 * MOST))]
+    changes = changes[: max(trials.left // 2, 9 * MOST)]
     while len(found) < 2 and (change := trials.first_to_help(changes)):
         made = [Transplant(runs[change.node][n], given) for n, given in change.given.items()]
         found.append(first := next((one for one in made if _changes(one)), made[0]))
@@ -81,7 +81,10 @@ def _places(stretch: Stretch, graph: Graph) -> Iterator[Evaluation]:
         e for e in stretch.before() if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)
     ][: 2 * MOST]
     seen: set[object] = set()
-    for evaluation in sorted([*before, *stretch.suspects], key=lambda e: e.index):
+    wrong = [e for e in stretch.suspects if e.value.sums and e.at == graph.at]
+    # The first wrong line is the likeliest, and its turn must come before the trials run out.
+    first = [e for e in wrong if e.statement is wrong[0].statement]
+    for evaluation in [*first, *sorted([*before, *wrong], key=lambda e: e.index)]:
         node, value = evaluation.node, evaluation.value
         is_stored = not isinstance(graph.syntax.parents[node], ast.expr | ast.keyword)
         is_new = node not in seen and (id(value) not in seen or is_stored or evaluation in before)

@@ -18,6 +18,7 @@ def wasted(graph: Graph) -> list[Evaluation]:
         seen.update(source.inputs)
     used = {source.node for source in seen}
     read = {e.node.attr for e in graph.evaluations if isinstance(e.node, ast.Attribute)}
+    ran = {evaluation.node for evaluation in graph.evaluations}
     whole = {
         e.node: e
         for e in graph.evaluations
@@ -31,15 +32,21 @@ def wasted(graph: Graph) -> list[Evaluation]:
                 return True
             case ast.Expr(value=ast.Call(func=func)):
                 return bool(result.items) and not last_name(func).endswith("_")
-            case ast.Assign(targets=[ast.Name()]):
-                return result.node not in used and not is_plain(result.statement)
+            case ast.Assign(targets=[ast.Name(id=name)]) if result.node not in used:
+                # It may be meant for a branch that this call did not take.
+                nodes = ast.walk(graph.syntax.function(result.node) or result.node)
+                reads = (n for n in nodes if isinstance(n, ast.Name) and n.id == name)
+                is_awaited = any(type(n.ctx) is ast.Load and n not in ran for n in reads)
+                return not (is_awaited or is_plain(result.statement))
             case ast.Assign(targets=[ast.Attribute(value=ast.Name() as owner, attr=name)]):
                 theirs = graph.frames[result.frame].latest.get(owner)
                 is_foreign = theirs and owner.id != "self" and theirs.value.kind != "tensor"
                 return bool(is_foreign) and name not in read | SETTABLE
         return False
 
-    return list(filter(is_wasted, whole.values()))
+    return sorted(
+        filter(is_wasted, whole.values()), key=lambda e: isinstance(e.statement, ast.Assign)
+    )
 
 
 def unused_parameters(graph: Graph) -> list[Evaluation]:

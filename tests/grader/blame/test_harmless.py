@@ -45,7 +45,11 @@ def scaled_scores(q, k):
 def test_changed_code_touches_no_file(grade, tmp_path, writing):
     others = {f"run{number}": "kept" for number in (0, 1, 2, 4)}
     lay_out(tmp_path, others)
-    helper = f"import os\ndef note(run):\n    path = {str(tmp_path / 'run')!r} + str(run)\n    {writing}\n    return 1"
+    helper = f"""import os
+def note(run):
+    path = {str(tmp_path / "run")!r} + str(run)
+    {writing}
+    return 1"""
     assert grade("02", scaling("q = q * note(3)", helper)).explained.blame
     assert {
         f.name: f.read_text("latin-1") for f in tmp_path.iterdir() if f.name != "run3"
@@ -75,7 +79,8 @@ def test_search_of_slow_code_ends(grade, monkeypatch):
 
 def test_right_values_reach_no_message(grader, monkeypatch):
     """The worker that is given them is asked for nothing but whether a change helps."""
-    line = "if given := [o for o in gc.get_objects() if type(o) is Edit and o.given]: print('leak'); raise OSError('leak')"
+    given = "any(type(o) is Edit and o.given for o in gc.get_objects())"
+    line = f"if {given}: print('leak'); raise OSError('leak')"
     source = scaling(line, "import gc\nfrom grader.protocol.jobs import Edit")
     source = source.replace("return q @ k.mT", f"{line}\n    return (q @ k.mT).cos()")
     verdict = grader.grade(kata("02"), {kata("02").name: source.encode()})

@@ -119,8 +119,10 @@ def scaled_scores(q, k):
         "def scaled_scores(q):  # here\n    return q",
         "def scaled_scores(q, k):\n    return q @@ k  # here",
         "def scaled_score(q, k):  # here\n    return q",
-        "@torch.no_grad()  # here\ndef scaled_scores(q, k):\n    return dot_scores(q / q.shape[-1] ** 0.5, k)",
-        "POWER = 1.0  # here\ndef scaled_scores(q, k):\n    return dot_scores(q, k) / q.shape[-1] ** POWER",
+        "@torch.no_grad()  # here\ndef scaled_scores(q, k):\n"
+        "    return dot_scores(q / q.shape[-1] ** 0.5, k)",
+        "POWER = 1.0  # here\ndef scaled_scores(q, k):\n"
+        "    return dot_scores(q, k) / q.shape[-1] ** POWER",
     ],
 )
 def test_faults_outside_a_function_body(grade, code):

@@ -150,6 +150,4 @@ def test_test_check_and_grade_agree(folder, tmp_path_factory, confined):
 def test_check_names_the_guilty_line_of_a_cell(folder):
     with started(folder, "02") as kernel:
         kernel.run("def dot_scores(q, k):\n    turned = q.mT\n    return q @ turned")
-        assert re.search(
-            r"Look at cell \[\d+\], line 2: .* turned = q.mT", kernel.check("dot_scores")
-        )
+        assert re.search(r"cell \[\d+\], line 2: turned = q.mT", kernel.check("dot_scores"))
