@@ -1,6 +1,7 @@
 """Small changes to a learner's code. They are tried, and never shown."""
 
 import ast
+import collections
 import itertools
 from collections.abc import Iterator
 
@@ -73,7 +74,9 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
         changes += [
             Change(node, text, (line,), makes_up=True) for text in _conversions(node, scope)
         ]
-    return sorted(changes, key=lambda change: isinstance(change.node, ast.Name))  # names are many
+    # Names are many, so they go last, and each place gets its likeliest before any gets another.
+    turns = collections.defaultdict[ast.AST, Iterator[int]](lambda: itertools.count(1))
+    return sorted(changes, key=lambda c: next(turns[c.node]) if isinstance(c.node, ast.Name) else 0)
 
 
 def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:

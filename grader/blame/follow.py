@@ -26,6 +26,11 @@ def follow(
     job, syntax = quick(attempt.job), Syntax(attempt.code.source)
     outcome = runner.run(FlowJob(job.program, job.tests, [test], [kata.name], last, room))[test]
     stub, cleared = parse(kata.stub.encode()), set[ast.AST]()
+    constants = {ast.dump(top) for top in stub.tree.body if isinstance(top, ast.Assign)}
+    for top in syntax.source.tree.body:
+        cleared.update(
+            ast.walk(top) if isinstance(top, ast.Assign) and ast.dump(top) in constants else ()
+        )
     for node in syntax.source.nodes:
         if isinstance(node, ast.FunctionDef) and syntax.function(node) is node:
             supplied = stub.find(path := syntax.path(node))

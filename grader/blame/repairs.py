@@ -45,8 +45,8 @@ def find_repairs(
         found = _one_from_each(changes, trials)
         if lines := {line for change in found for line in change.lines}:
             # A change beside a constant from the top of the file may only make up for its value.
-            if constants := lines_in(
-                [e for e in stretch.suspects if not e.frame and _is_read_at(e, lines, stretch)]
+            if constants := named & lines_in(
+                [e for e in [*suspects.likely, *suspects.possible] if not e.frame]
             ):
                 return lines | constants, False
             is_apart = likely and len(likely) < FEW and not lines & likely
@@ -70,10 +70,6 @@ def _one_from_each(statements: Iterable[list[Change]], trials: Trials) -> list[C
         if len(found) < FEW and (change := trials.first_to_help(changes, whole_task=True)):
             found.append(change)
     return found
-
-
-def _is_read_at(constant: Evaluation, lines: set[int], stretch: Stretch) -> bool:
-    return any(constant in e.inputs and e.node.lineno in lines for e in stretch.suspects)
 
 
 def _avoids(change: Change, lines: set[int], graph: Graph) -> bool:

@@ -68,12 +68,13 @@ class Scope:
         return {name: value for name, value in self.names.items() if value and value.kind == kind}
 
     def alike(self, node: ast.expr) -> list[str]:
-        """Other names for a value of its kind, with those of as many axes first."""
+        """Other names for a value of its kind: first unused ones, then those of as many axes."""
         own, name = self.value_of(node), self.text(node)
         others = {
             other: bool(own and value and len(value.shape) == len(own.shape))
             for other, value in self.names.items()
             if other != name and not (own and value and (value is own or value.kind != own.kind))
         }
-        ranked = sorted(others, key=lambda other: not others[other])
+        unused = self.unused
+        ranked = sorted(others, key=lambda other: (other not in unused, not others[other]))
         return ranked[:MOST_ALIKE] if name in self.names else []

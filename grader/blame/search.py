@@ -1,5 +1,6 @@
 """From a failing task to the lines that hold its fault."""
 
+import ast
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -142,7 +143,11 @@ class Search:
         """For an expression at which a right value mended the result."""
         match = self.symptom.match
         if match(first) < Match.TURNED:
-            return walk_back([first], match)
+            is_passed_on = is_read(first) and any(match(e) < Match.TURNED for e in first.inputs)
+            return walk_back(
+                first.inputs if is_passed_on and isinstance(first.node, ast.Name) else [first],
+                match,
+            )
         # It is right as far as it goes, so a step is missing between here and where it is used.
         edge = sorted(self.symptom.mendable.edge, key=lambda pair: pair[1].index)
         for used, user in edge:
