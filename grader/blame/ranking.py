@@ -1,6 +1,7 @@
 """Which lines of a stretch to name, when no repair proves any one of them."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from grader.blame.graph import UNSEEN, Evaluation, Graph
@@ -8,6 +9,7 @@ from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import Branching, is_plain, lines_of
 from grader.blame.walk import Matcher, Stretch, walk_back
 from grader.blame.waste import wasted
+from grader.protocol.flow import Value
 
 FEW = 3  # lines
 
@@ -41,50 +43,33 @@ def with_all_between(lines: set[int], graph: Graph) -> set[int]:
 
 
 def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> Suspects:
-    def by_tensors(evaluation: Evaluation) -> Match:
-        """A small number is often right by chance."""
-        return match(evaluation) if evaluation.value.kind in ("tensor", "layer") else Match.NONE
-
-    def is_sound_elsewhere(call: Evaluation) -> bool:
-        returns = {e.node for e in call.returned}
-        return any(e.node in returns and match(e) >= Match.TURNED for e in graph.evaluations)
-
-    def is_weak(evaluation: Evaluation) -> bool:
-        """Whether its not matching says little."""
-        statement = evaluation.statement
-        if isinstance(statement, ast.If):  # it only let the line run that raised
-            return bool(graph.outcome.failure) and statement not in deciding
-        whole = graph.frames[evaluation.frame].latest.get(getattr(statement, "value", statement))
-        is_own_layer = whole and whole.value.kind == "layer" and not whole.value.dtype
-        return bool(whole and whole.at < graph.at and is_own_layer) or bool(
-            whole and whole.value.sums == [0]
-        )
-
     deciding = {e.statement for e in stretch.suspects if e.value is UNSEEN}
     working = [e for e in stretch.suspects if not is_plain(e.statement)]
-    weak = list(filter(is_weak, working))
+    weak = [e for e in working if _says_little(e, deciding, graph)]
     likely = [e for e in working if e not in weak] or weak
     likely += [e for e in stretch.suspects if e.raised_at or e in stretch.last]
     plain = [e for e in reversed(stretch.suspects) if is_plain(e.statement) and e not in likely]
+
     waste = wasted(graph)
     if waste and len(lines_in(waste)) < FEW < len(lines_in(likely)):
         # The fault is in the wasted work, or in a later line that should have used it.
         return Suspects(waste, sorted(likely, key=lambda e: e.node.lineno < waste[0].node.lineno))
     likely += waste[:1]
+
+    # A right value may still be unfinished, above all if it is only an older one renamed.
     before = stretch.before()
-    tensors = [e for e in before if e.value.kind == "tensor" or e.items or e.value is UNSEEN]
-    tensors = [
-        e for e in tensors if e.value is not UNSEEN or not isinstance(e.statement, Branching)
-    ]
+    tensors = list(filter(_holds_tensors, before))
     unfinished = [e for e in before if (e.value.sums or e.value.setup) and not right.is_named(e)]
-    aliases = [e for e in [*tensors, *plain] if e.value.kind == "tensor"] + unfinished
-    aliases += [e for e in plain if e.value.kind == "number" and _is_set_once(e, graph)]
-    likely += [e for e in aliases if _is_alias(e)][:1]
-    numbers = list(reversed(walk_back(stretch.suspects, by_tensors).suspects))
+    renamed = [e for e in [*tensors, *plain] if e.value.kind == "tensor"] + unfinished
+    renamed += [e for e in plain if e.value.kind == "number" and _is_set_once(e, graph)]
+    likely += list(filter(_is_alias, renamed))[:1]
+
+    # A small number, or a tensor of whole numbers, is often right by chance.
+    numbers = _beyond(stretch, match, lambda value: value.kind in ("tensor", "layer"))
     possible = [
         *(e for e in plain if isinstance(e.statement, ast.For) and e.value.kind == "numbers"),
         *(e for e in unfinished if not _unpacks(e.statement)),
-        *filter(is_sound_elsewhere, stretch.calls),
+        *(call for call in stretch.calls if _is_sound_elsewhere(call, match, graph)),
         *(e for e in plain if isinstance(e.statement, ast.Assign) and not _unpacks(e.statement)),
         *tensors,
         *(e for e in numbers if not is_plain(e.statement) and not isinstance(e.statement, ast.If)),
@@ -92,16 +77,39 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
         *(e for e in [*numbers, *before] if _is_alias(e)),
         *(e for e in [*plain, *numbers, *before] if not _unpacks(e.statement)),
     ]
-    if len(lines_in([*likely, *possible])) < FEW:  # whole numbers are often right by chance
-        wide = walk_back(
-            stretch.suspects, lambda e: match(e) if "float" in e.value.dtype else Match.NONE
-        )
-        possible += [
-            e
-            for e in reversed(wide.suspects)
-            if e.value.kind == "tensor" and not is_plain(e.statement)
-        ]
+    if len(lines_in([*likely, *possible])) < FEW:
+        indices = _beyond(stretch, match, lambda value: "float" in value.dtype)
+        possible += [e for e in indices if e.value.kind == "tensor" and not is_plain(e.statement)]
     return Suspects(likely, possible if likely or possible else [*plain, *stretch.calls])
+
+
+def _beyond(stretch: Stretch, match: Matcher, counts: Callable[[Value], bool]) -> list[Evaluation]:
+    """The suspects, last first, if only some kinds of right value stop the walk."""
+    wider = walk_back(stretch.suspects, lambda e: match(e) if counts(e.value) else Match.NONE)
+    return wider.suspects[::-1]
+
+
+def _says_little(suspect: Evaluation, deciding: set[ast.stmt], graph: Graph) -> bool:
+    """A 0, a layer of the learner's own class, or a condition that only let an error happen."""
+    statement = suspect.statement
+    if isinstance(statement, ast.If):
+        return bool(graph.outcome.failure) and statement not in deciding
+    if not (made := graph.frames[suspect.frame].latest.get(getattr(statement, "value", statement))):
+        return False
+    is_own_layer = made.value.kind == "layer" and not made.value.dtype and made.at < graph.at
+    return is_own_layer or made.value.sums == [0]
+
+
+def _is_sound_elsewhere(call: Evaluation, match: Matcher, graph: Graph) -> bool:
+    """Whether the function that it calls gave a right result another time."""
+    returns = {e.node for e in call.returned}
+    return any(e.node in returns and match(e) >= Match.TURNED for e in graph.evaluations)
+
+
+def _holds_tensors(evaluation: Evaluation) -> bool:
+    if evaluation.value is UNSEEN:  # a change to a list or a tensor, unless it is a condition
+        return not isinstance(evaluation.statement, Branching)
+    return evaluation.value.kind == "tensor" or bool(evaluation.items)
 
 
 def _is_alias(evaluation: Evaluation) -> bool:

@@ -32,6 +32,7 @@ def find_repairs(
     far = statements(e for e in [*others, *reversed(graph.evaluations)] if e.statement not in near)
     may_be_types = problem.kind not in ("values", "shape")
     nearby = statements([*suspects.likely, *suspects.possible[: 2 * FEW]])
+    constants = named & lines_in([e for e in [*suspects.likely, *suspects.possible] if not e.frame])
     stages = (
         (statements(unused_parameters(graph)), forgotten),
         (near, moves),
@@ -45,9 +46,7 @@ def find_repairs(
         found = _one_from_each(changes, trials)
         if lines := {line for change in found for line in change.lines}:
             # A change beside a constant from the top of the file may only make up for its value.
-            if constants := named & lines_in(
-                [e for e in [*suspects.likely, *suspects.possible] if not e.frame]
-            ):
+            if constants:
                 return lines | constants, False
             is_apart = likely and len(likely) < FEW and not lines & likely
             in_doubt = any(c.makes_up or _avoids(c, likely, graph) for c in found)

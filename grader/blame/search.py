@@ -141,22 +141,20 @@ class Search:
 
     def _up_to(self, first: Evaluation) -> Stretch:
         """For an expression at which a right value mended the result."""
-        match = self.symptom.match
+        match, mendable = self.symptom.match, self.symptom.mendable
         if match(first) < Match.TURNED:
-            is_passed_on = is_read(first) and any(match(e) < Match.TURNED for e in first.inputs)
-            return walk_back(
-                first.inputs if is_passed_on and isinstance(first.node, ast.Name) else [first],
-                match,
+            # A line that only reads a wrong variable is sound, but it may return the wrong one.
+            only_reads = (
+                isinstance(first.node, ast.Name) and type(first.statement) is not ast.Return
             )
+            is_sound = only_reads and any(match(e) < Match.TURNED for e in first.inputs)
+            return walk_back(first.inputs if is_sound else [first], match)
         # It is right as far as it goes, so a step is missing between here and where it is used.
-        edge = sorted(self.symptom.mendable.edge, key=lambda pair: pair[1].index)
+        edge = sorted(mendable.edge, key=lambda pair: pair[1].index)
         for used, user in edge:
             if any(maker.node is first.node for maker in makers(used, user)):
-                later = (e for e in self.symptom.mendable.suspects if e.index >= user.index)
+                later = (e for e in mendable.suspects if e.index >= user.index)
                 reader = next((e for e in later if e.value is not UNSEEN and e.value.sums), user)
-                return Stretch(
-                    [reader],
-                    last=[reader],
-                    edge=[p for p in edge if p[1].statement is user.statement],
-                )
+                its_inputs = [pair for pair in edge if pair[1].statement is user.statement]
+                return Stretch([reader], last=[reader], edge=its_inputs)
         return walk_back([first], match)

@@ -44,7 +44,7 @@ class BaseJob(Struct, tag=True):
     @property
     def until(self) -> int | None:
         """The observation after which each test stops, if it need not run to its end."""
-        return getattr(self, "last", None)
+        return self.last if isinstance(self, FlowJob | EditsJob) else None
 
 
 class ScoreJob(BaseJob):
