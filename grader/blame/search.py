@@ -25,7 +25,7 @@ from grader.verdicts.blame import Basis, Blame
 EFFORT = 40_000  # evaluations of expressions, over all trials
 OVERHEAD = 100  # what starting a trial costs, in the same unit
 FEWEST_TRIALS = 160
-HASTE = 3  # a class gets this many times fewer
+HASTY_TRIALS = 32  # for each task of a whole class
 
 
 @dataclass
@@ -51,6 +51,8 @@ class Search:
         allowance = self.trials.left
         suspects = rank(self.stretch, self.symptom.match, self.graph, self.right)
         named = suspects.lines()
+        if self.is_hasty and len(named) == 1:
+            return "flow", named
         self.trials.left = max(self.trials.left, allowance * 3 // 4)  # whatever narrowing used up
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
         if not mended:
@@ -110,7 +112,7 @@ class Search:
         count = (
             0 if saves_files(self.task.attempt.job.program) else max(EFFORT // cost, FEWEST_TRIALS)
         )
-        count //= HASTE if self.is_hasty else 1
+        count = min(count, HASTY_TRIALS) if self.is_hasty else count
         job, syntax = quick(self.task.attempt.job), self.graph.syntax
         return Trials(self.runner, job, syntax, own, test, self.last, count)
 

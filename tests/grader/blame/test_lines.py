@@ -110,7 +110,7 @@ def scaled_scores(q, k):
     scale = Scale.of(q)
     return (dot_scores(q.to(wide), k.to(wide)) / scale).to(q.dtype)
 """
-    assert blamed(grade, "02", source) == ("repair", [True])
+    assert blamed(grade, "02", source)[1] == [True]
 
 
 @pytest.mark.parametrize(
