@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from grader.blame.scope import Scope
-from grader.blame.syntax import end_of, lines_of, operands
+from grader.blame.syntax import lines_of, operands
 from grader.blame.trials import Change
 from grader.diagnosis.syntax import last_name
 from grader.protocol.flow import Value
@@ -17,7 +17,7 @@ OPERATORS: dict[type, str] = {
     **{ast.BitAnd: "|", ast.BitOr: "&", ast.And: "or &", ast.Or: "and |"},
     **{ast.Lt: "<= > >=", ast.LtE: "< >= > ==", ast.Gt: ">= < <=", ast.GtE: "> <= <"},
     **{ast.Eq: "!=", ast.NotEq: "==", ast.Is: "is_not", ast.IsNot: "is"},
-    **{ast.In: "not_in", ast.NotIn: "in"},
+    **{ast.In: "not_in ==", ast.NotIn: "in"},
 }
 # Names that are easily taken for each other.
 FAMILIES = """
@@ -62,12 +62,14 @@ def swaps(statement: ast.stmt, scope: Scope) -> list[Change]:
         case ast.If(body=[*_, ast.Break() | ast.Continue() as jump]):
             other = "continue" if isinstance(jump, ast.Break) else "break"
             changes.append(Change(jump, other, (jump.lineno,)))
+        case ast.If(orelse=[ast.If() as branch]) if scope.text(branch).startswith("elif"):
+            changes.append(Change(branch, scope.text(branch)[2:], (branch.lineno,)))
     if isinstance(statement, ast.If):
         changes += [
             Change(statement.test, truth, (statement.lineno,), makes_up=True)
             for truth in ("True", "False")
         ]
-    for node in _expressions(statement):
+    for node in expressions(statement):
         line = max(lines_of(node))
         texts = _of_call(node, scope) if isinstance(node, ast.Call) else _of_expression(node, scope)
         changes += [Change(node, text, (line,)) for text in texts]
@@ -87,7 +89,7 @@ def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:
         changes += [
             Change(statement, text, (statement.lineno,)) for text in texts
         ]  # a flag's reset
-    for node in _expressions(statement):
+    for node in expressions(statement):
         is_whole = node is getattr(statement, "value", None)
         if (value := scope.value_of(node)) and (is_whole or isinstance(node, ast.Name | ast.Call)):
             texts = [
@@ -101,7 +103,7 @@ def omissions(statement: ast.stmt, scope: Scope) -> list[Change]:
 def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
     """Changes that put in something else which was left out."""
     changes = []
-    for node in _expressions(statement):
+    for node in expressions(statement):
         is_called = isinstance(scope.graph.syntax.parents[node], ast.Call | ast.Attribute)
         if (value := scope.value_of(node)) and not (value.kind == "code" and is_called):
             texts = [
@@ -115,7 +117,7 @@ def additions(statement: ast.stmt, scope: Scope) -> list[Change]:
 def forgotten(statement: ast.stmt, scope: Scope) -> list[Change]:
     """A call, given one of the parameters that its function never reads."""
     parameters = scope.graph.frames[scope.where.frame].parameters
-    calls = (node for node in _expressions(statement) if isinstance(node, ast.Call))
+    calls = (node for node in expressions(statement) if isinstance(node, ast.Call))
     return [
         Change(call, _given(call, f"{name}={name}", scope), (call.lineno,))
         for call in calls
@@ -127,20 +129,6 @@ def forgotten(statement: ast.stmt, scope: Scope) -> list[Change]:
 def _given(call: ast.Call, extra: str, scope: Scope) -> str:
     given = [*map(scope.text, call.args), *map(scope.text, call.keywords), extra]
     return f"({scope.text(call.func)})({', '.join(given)})"
-
-
-def moves(statement: ast.stmt, scope: Scope) -> list[Change]:
-    """A call that is made for its effect, exchanged with the statement before it or after it."""
-    syntax, changes = scope.graph.syntax, []
-    block = getattr(syntax.parents[statement], "body", [])
-    for first, second in itertools.pairwise(block if isinstance(statement, ast.Expr) else []):
-        if statement in (first, second) and first.col_offset == second.col_offset:
-            both = ast.copy_location(ast.Pass(), first)
-            both.end_lineno, both.end_col_offset = end_of(second)
-            text = f"{syntax.text(second)}\n{syntax.between((first.lineno, 0), end_of(first))}"
-            syntax.parents[both] = syntax.parents[first]
-            changes.append(Change(both, text, (first.lineno, second.lineno)))
-    return changes
 
 
 def _as_elsewhere(node: ast.expr, value: Value, scope: Scope) -> Iterator[str]:
@@ -195,6 +183,8 @@ def _of_expression(node: ast.expr, scope: Scope) -> Iterator[str]:
                 yield ast.unparse(ast.BinOp(right, node.op, left))
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
             yield from _whole_numbers(-number)
+        case ast.Subscript(value=inner, slice=ast.Slice(lower=None, upper=None, step=None)):
+            yield f"{text(inner)}.clone()"
         case ast.UnaryOp(operand=inner) | ast.Subscript(value=inner):
             yield text(inner)
         case ast.Constant(value=bool(truth)):
@@ -202,7 +192,7 @@ def _of_expression(node: ast.expr, scope: Scope) -> Iterator[str]:
         case ast.Constant(value=int(number)):
             yield from [*_whole_numbers(number), *(scope.of_kind("number") if number > 1 else ())]
         case ast.Constant(value=float(number)):
-            yield from map(repr, dict.fromkeys([number / 2, number * 2, -number, 0.0, 1.0]))
+            yield from map(repr, dict.fromkeys([number / 2, number * 2, -number, 0.0, 0.5, 1.0]))
             yield from ("float('inf')", "float('-inf')", *scope.of_kind("number"), *scope.unused)
         case ast.Constant(value="inf" | "-inf"):
             yield from ("'inf'", "'-inf'")
@@ -251,7 +241,7 @@ def _with_unused(node: ast.expr, value: Value, scope: Scope) -> Iterator[str]:
             yield from (f"{name}({text})", *(f"{text} {symbol} {name}" for symbol in "+*/-"))
 
 
-def _expressions(statement: ast.stmt) -> Iterator[ast.expr]:
+def expressions(statement: ast.stmt) -> Iterator[ast.expr]:
     """Those that it reads, outside any block that it heads."""
     waiting = [] if isinstance(statement, ast.Raise) else list(operands(statement))
     for node in waiting:

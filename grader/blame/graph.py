@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from grader.blame.syntax import JUMPS, Branching, Syntax, key_of, operands
 from grader.protocol.flow import Flow, Value
@@ -69,6 +70,19 @@ class Graph:
 
     def is_tracked(self, evaluation: Evaluation) -> bool:
         return any(value.tracked for value in [evaluation.value, *evaluation.items])
+
+    @cached_property
+    def cleared_names(self) -> set[str]:
+        return {node.name for node in self._cleared if isinstance(node, ast.FunctionDef)}
+
+    def loops_around(self, evaluation: Evaluation) -> set[ast.AST]:
+        """In its own function, and in those that called it."""
+        around = self.syntax.around(evaluation.statement)
+        found: set[ast.AST] = {node for node in around if isinstance(node, ast.For | ast.While)}
+        frame = self.frames[evaluation.frame]
+        if 0 < frame.caller < evaluation.frame and frame.before:
+            found |= self.loops_around(self.frames[frame.caller].evaluations[frame.before - 1])
+        return found
 
     def without_gradients(self, evaluation: Evaluation) -> list[Evaluation]:
         """The `with` items and decorators around it that switch autograd off."""
@@ -150,7 +164,7 @@ class Graph:
                 frame.turns |= {key_of(name): new for name in ast.walk(parent.target)}
             case ast.withitem(optional_vars=ast.expr() as target):
                 self._store(target, new)
-            case ast.Expr() if isinstance(new.node, ast.Call):
+            case ast.Expr() | ast.Lambda() if isinstance(new.node, ast.Call):
                 self.effects.append(new)
                 for key in _changed_by(new.node):
                     self._amend(key, new)
@@ -223,7 +237,7 @@ class Graph:
         frame = self.frames[reader.frame]
         if stores := frame.stores.get(key):
             # Each turn of a loop sets its variable afresh, whatever the last turn did with it.
-            turn, is_below = frame.turns.get(key), stores[0].node.lineno > reader.node.lineno
+            turn, is_below = frame.turns.get(key), stores[0].node.lineno >= reader.node.lineno
             is_afresh = turn and is_below and turn.statement in self.syntax.around(reader.node)
             return [turn] if turn and is_afresh else list(stores)
         if key in frame.parameters:

@@ -1,13 +1,13 @@
 """Which lines of a stretch to name, when no repair proves any one of them."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
-from grader.blame.syntax import Branching, is_plain, lines_of
-from grader.blame.walk import Matcher, Stretch, walk_back
+from grader.blame.syntax import JUMPS, Branching, is_plain, lines_of
+from grader.blame.walk import Matcher, Stretch, is_read, makers, walk_back
 from grader.blame.waste import wasted
 from grader.protocol.flow import Value
 
@@ -21,11 +21,16 @@ class Suspects:
 
     def lines(self) -> set[int]:
         lines = lines_in(self.likely)
-        is_long = len(lines) > FEW
-        for evaluation in self.possible:
-            more = lines | lines_in([evaluation])
-            lines = more if is_long or len(more) <= FEW or not lines else lines
-        return lines
+        if len(lines) > FEW:
+            return lines | lines_in(self.possible)
+        return filled(lines, (lines_in([evaluation]) for evaluation in self.possible))
+
+
+def filled(lines: set[int], others: Iterable[set[int]]) -> set[int]:
+    """With as many of the others as there is room for."""
+    for other in others:
+        lines = lines | other if len(lines | other) <= FEW or not lines else lines
+    return lines
 
 
 def lines_in(evaluations: list[Evaluation]) -> set[int]:
@@ -46,6 +51,7 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     deciding = {e.statement for e in stretch.suspects if e.value is UNSEEN}
     working = [e for e in stretch.suspects if not is_plain(e.statement)]
     weak = [e for e in working if _says_little(e, deciding, graph)]
+    weak += [e for e in working if _collects(e.statement, graph) or _hands_on(e.statement, graph)]
     likely = [e for e in working if e not in weak] or weak
     likely += [e for e in stretch.suspects if e.raised_at or e in stretch.last]
     plain = [e for e in reversed(stretch.suspects) if is_plain(e.statement) and e not in likely]
@@ -67,9 +73,12 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     # A small number, or a tensor of whole numbers, is often right by chance.
     numbers = _beyond(stretch, match, lambda value: value.kind in ("tensor", "layer"))
     possible = [
-        *(e for e in plain if isinstance(e.statement, ast.For) and e.value.kind == "numbers"),
-        *(e for e in unfinished if not _unpacks(e.statement)),
+        *(e for e in stretch.takers if _picks(e.statement)),
+        *_bounds(stretch, graph),
+        *_other_masks(stretch, graph),
         *(call for call in stretch.calls if _is_sound_elsewhere(call, match, graph)),
+        *(e for e in plain if isinstance(e.statement, ast.For) and e.value.kind == "numbers"),
+        *(e for e in unfinished if not (_unpacks(e.statement) or is_plain(e.statement) and isinstance(e.statement, ast.For))),
         *(e for e in plain if isinstance(e.statement, ast.Assign) and not _unpacks(e.statement)),
         *tensors,
         *(e for e in numbers if not is_plain(e.statement) and not isinstance(e.statement, ast.If)),
@@ -77,10 +86,76 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
         *(e for e in [*numbers, *before] if _is_alias(e)),
         *(e for e in [*plain, *numbers, *before] if not _unpacks(e.statement)),
     ]
+    possible.sort(key=lambda e: _hands_on(e.statement, graph))
     if len(lines_in([*likely, *possible])) < FEW:
         indices = _beyond(stretch, match, lambda value: "float" in value.dtype)
         possible += [e for e in indices if e.value.kind == "tensor" and not is_plain(e.statement)]
     return Suspects(likely, possible if likely or possible else [*plain, *stretch.calls])
+
+
+def _collects(statement: ast.stmt, graph: Graph) -> bool:
+    """As in `parts = []`, or `parts.append(part)` whatever happens."""
+    match getattr(statement, "value", None):
+        case ast.List(elts=[]) | ast.Dict(keys=[]):
+            return True
+        case ast.Call(func=ast.Attribute(attr="append"), args=[ast.Name()]):
+            return isinstance(graph.syntax.parents[statement], ast.For | ast.While) and not any(
+                isinstance(node, ast.If) for node in ast.walk(graph.syntax.parents[statement])
+            )
+    return False
+
+
+def _hands_on(statement: ast.stmt, graph: Graph) -> bool:
+    """As in `y = helper(x)`, for a helper of the learner's that has no other caller."""
+    match getattr(statement, "value", getattr(statement, "test", None)):
+        case ast.Call(func=ast.Name(id=name), args=arguments) if name not in graph.cleared_names:
+            source = graph.syntax.source
+            is_only = sum(getattr(node, "id", "") == name for node in source.nodes) == 1
+            are_names = all(isinstance(argument, ast.Name) for argument in arguments)
+            return bool(source.find(name)) and are_names and (is_only or type(statement) is ast.If)
+    return False
+
+
+def _picks(statement: ast.stmt) -> bool:
+    """Whether it chooses a value's place among others, which no value can show to be wrong."""
+    match statement:
+        case ast.Return(value=ast.Tuple()) | ast.Assign(targets=[ast.Subscript()]):
+            return True
+    return False
+
+
+def _bounds(stretch: Stretch, graph: Graph) -> list[Evaluation]:
+    """If each turn of a loop is right and what is made of them is not, it may have too few."""
+    ended = {
+        loop
+        for used, user in stretch.edge
+        if _holds_tensors(used)
+        for maker in makers(used, user)
+        for loop in graph.loops_around(maker) - graph.loops_around(user)
+    }
+    heads = [
+        e
+        for e in {e.node: e for e in graph.evaluations if e.at == graph.at}.values()
+        if graph.syntax.parents[e.node] is e.statement
+        if isinstance(e.statement, ast.For | ast.While) or _leaves(e.statement)
+        if graph.loops_around(e) & ended
+    ]
+    found = walk_back(heads, lambda e: Match.EXACT if e.value.kind == "tensor" else Match.NONE)
+    return [e for e in reversed(found.suspects) if isinstance(e.node, ast.BinOp | ast.Compare)]
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and isinstance(statement.body[-1], JUMPS)
+
+
+def _other_masks(stretch: Stretch, graph: Graph) -> list[Evaluation]:
+    """Hiding more with one mask can make up for hiding too little with another."""
+    return [
+        other
+        for mask in stretch.mended
+        for other in graph.frames[mask.frame].evaluations
+        if mask.value.dtype == other.value.dtype == "bool" and not is_read(other)
+    ]
 
 
 def _beyond(stretch: Stretch, match: Matcher, counts: Callable[[Value], bool]) -> list[Evaluation]:

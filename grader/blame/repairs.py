@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterable
 
-from grader.blame.changes import additions, forgotten, moves, omissions, swaps
+from grader.blame.changes import additions, forgotten, omissions, swaps
+from grader.blame.moves import moves
 from grader.blame.graph import Evaluation, Graph
 from grader.blame.ranking import FEW, Suspects, lines_in
 from grader.blame.rightness import Match
@@ -27,6 +28,7 @@ def find_repairs(
 
     named, likely = suspects.lines(), lines_in(suspects.likely)
     near = statements(e for e in [*suspects.likely, *suspects.possible] if lines_in([e]) & named)
+    near |= statements(stretch.takers)
     beyond = walk_back(stretch.suspects, lambda _: Match.NONE)
     others = [*suspects.possible, *stretch.calls, *reversed(beyond.suspects), *beyond.calls]
     far = statements(e for e in [*others, *reversed(graph.evaluations)] if e.statement not in near)
@@ -35,8 +37,8 @@ def find_repairs(
     constants = named & lines_in([e for e in [*suspects.likely, *suspects.possible] if not e.frame])
     stages = (
         (statements(unused_parameters(graph)), forgotten),
-        (near, moves),
         (near, swaps),
+        (near, moves),
         (nearby, omissions),
         (far, swaps),
         (near, additions),
@@ -49,6 +51,8 @@ def find_repairs(
             if constants:
                 return lines | constants, False
             is_apart = likely and len(likely) < FEW and not lines & likely
+            # Where no right value fits, the layout is the learner's own, and either end may be off.
+            is_apart = is_apart or any(not lines & lines_in([e]) for e in stretch.mended)
             in_doubt = any(c.makes_up or _avoids(c, likely, graph) for c in found)
             in_doubt |= kind in (omissions, additions) and trials.left <= 0  # others may do too
             return lines, not (is_apart or in_doubt) or named <= lines

@@ -137,6 +137,9 @@ def _match(value: Value, right: Value) -> Match:
         return Match.NUMBERS
     if is_same(value, right):
         return Match.EXACT if value.dtype == right.dtype else Match.TURNED
+    # A square that is turned looks no different from outside, and is more often a slip than a style.
+    is_square = [n for n in value.shape if n > 1] == [n for n in right.shape if n > 1]
     orders = turned(right.array.values, value.shape) if right.array else ()
+    orders = itertools.islice(orders, 1 if is_square else None)
     fits = any(_near(value.sums[-1], sums_of(order)[-1], value, right) for order in orders)
     return Match.TURNED if fits else Match.NUMBERS if value.kind == "tensor" else Match.NONE

@@ -8,12 +8,12 @@ from functools import cached_property
 from grader.blame import transplant
 from grader.blame.follow import follow, quick
 from grader.blame.graph import UNSEEN, Evaluation, Graph
-from grader.blame.ranking import FEW, lines_in, rank, with_all_between
+from grader.blame.ranking import FEW, filled, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
 from grader.blame.rightness import COARSE, Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
 from grader.blame.trials import Trials, saves_files
-from grader.blame.walk import Stretch, is_read, joined, makers, origins, walk_back
+from grader.blame.walk import Stretch, data_of, is_read, joined, makers, origins, takers, walk_back
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
@@ -54,15 +54,15 @@ class Search:
         if self.is_hasty and len(named) == 1:
             return "flow", named
         self.trials.left = max(self.trials.left, allowance * 3 // 4)  # whatever narrowing used up
+        if len(named) > FEW and not self.is_hasty:  # there is most to gain
+            self.trials.left = 3 * allowance
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
         if not mended:
             return "flow", named if len(named) <= FEW else with_all_between(named, self.graph)
         if is_proof:
             return "repair", mended
-        for evaluation in [*suspects.likely, *suspects.possible]:
-            more = mended | (lines_in([evaluation]) & named)
-            mended = more if len(more) <= FEW else mended
-        return "flow", mended
+        others = [*self.stretch.mended, *suspects.likely, *suspects.possible]
+        return "flow", filled(mended, (lines_in([other]) & named for other in others))
 
     def _definition(self) -> set[int]:
         """With nothing to follow: the signature if the call was refused, or else all the task."""
@@ -131,15 +131,29 @@ class Search:
     def stretch(self) -> Stretch:
         parts = [self._up_to(found.evaluation) for found in self.transplants]
         stretch = joined(parts) if parts else self.symptom.stretch
+        stretch.mended = [found.evaluation for found in self.transplants]
+        ends = stretch.mended or [e for e in stretch.suspects[-1:] if e.value.kind == "tensor"]
+        stretch.takers = takers(ends, self.graph)
+        if self._wants_float64:
+            whole = walk_back(stretch.suspects, lambda _: Match.NONE)
+            if lowered := origins(whole, self.right.is_retyped):
+                return Stretch(lowered[:1], edge=[(used, lowered[0]) for used in data_of(lowered[0])])
         if len(lines_in(stretch.suspects)) > FEW and self.symptom.mendable.suspects:
             # Among many wrong values, these differ from right ones in a way that is no mere style.
             layers = [
                 e for e in stretch.suspects if self.right.is_set_otherwise(e) and not is_read(e)
             ]
             coarse = [e for e in origins(stretch, self.right.is_retyped) if e.value.dtype in COARSE]
-            if found := layers or coarse:
+            is_overflow = self.task.first_problem[1].kind == "finite"
+            endless = origins(stretch, lambda e: not (e.value.is_finite or self.right.match(e)))
+            if found := layers or coarse or endless * is_overflow:
                 return Stretch(found, edge=[pair for pair in stretch.edge if pair[1] in found])
         return stretch
+
+    @property
+    def _wants_float64(self) -> bool:
+        problem = self.task.first_problem[1]
+        return isinstance(problem, Mismatch) and problem.expected.dtype == "float64"
 
     def _up_to(self, first: Evaluation) -> Stretch:
         """For an expression at which a right value mended the result."""
@@ -151,6 +165,8 @@ class Search:
             )
             is_sound = only_reads and any(match(e) < Match.TURNED for e in first.inputs)
             return walk_back(first.inputs if is_sound else [first], match)
+        if first.value.kind == "number" and not isinstance(first.node, ast.Constant):
+            return Stretch([first], last=[first])
         # It is right as far as it goes, so a step is missing between here and where it is used.
         edge = sorted(mendable.edge, key=lambda pair: pair[1].index)
         for used, user in edge:

@@ -2,16 +2,19 @@
 
 import ast
 
+from grader.blame.syntax import key_of
 from grader.diagnosis.failures import KataFile
 from grader.verdicts import findings
 from grader.verdicts.blame import Blame
 from grader.verdicts.findings import Finding
+from grader.verdicts.places import Place
 
 
 def stated(cause: Finding, file: KataFile | None) -> Blame | None:
     match cause:
-        case findings.ChangesInput(places=[_, *_] as places):
-            return Blame("stated", places)
+        case findings.ChangesInput(places=[first, *_] as places):
+            alias = _alias(file, first) if file else None
+            return Blame("flow", [alias, *places]) if alias else Blame("stated", places)
         case findings.OutOfTime(place=place) if file and place:
             return _loop(file, place[:2]) or Blame("stated", [place])
         case findings.MissingName(found=[near], is_near=True) if file:
@@ -26,6 +29,25 @@ def stated(cause: Finding, file: KataFile | None) -> Blame | None:
             | findings.Raised(place=place, loading=True)
         ) if place and place.line:
             return Blame("stated", [place])
+    return None
+
+
+def _alias(file: KataFile, change: Place) -> Place | None:
+    """If the tensor was changed under another name, where it got that name: a copy was meant."""
+    for function in file.source.nodes:
+        body = [*ast.walk(function)] if isinstance(function, ast.FunctionDef) else []
+        steps = [node for node in body if isinstance(node, ast.stmt)]
+        changed = {
+            key_of(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            for node in steps
+            if isinstance(node, ast.Assign | ast.AugAssign)
+            if file.always_place(node.lineno)[:2] == change[:2]
+        }
+        for node in sorted(steps, key=lambda step: -step.lineno):
+            match node:
+                case ast.Assign(targets=[ast.Name(id=name)]) if name in changed:
+                    if (place := file.always_place(node.lineno)).line < change.line:
+                        return place
     return None
 
 

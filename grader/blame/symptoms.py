@@ -2,15 +2,22 @@
 
 import ast
 import collections
+import re
 from dataclasses import dataclass, field
 
-from grader.blame.graph import Evaluation, Graph
+from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import lines_of
 from grader.blame.walk import Matcher, Stretch, data_of, makers, origins, walk_back
+from grader.diagnosis.habits import NOT_ONE_NUMBER
 from grader.diagnosis.meanings import meaning_of, name_in
+from grader.diagnosis.syntax import last_name
 from grader.judge.compare import Mismatch, Problem
 from grader.protocol.outcomes import Failure
+
+# Meanings of errors which are about one operand's dtype, or about what a function accepts.
+OF_A_DTYPE = {"index_dtype", "whole_numbers"}
+OF_A_CALL = {"tuple", "number_for_tensor"}
 
 
 @dataclass
@@ -54,6 +61,20 @@ def _nothing(evaluation: Evaluation) -> Match:
     return Match.NONE
 
 
+def _unless(goes_on: bool) -> Match:
+    return Match.NONE if goes_on else Match.EXACT
+
+
+def _moves_layer(call: Evaluation) -> bool:
+    return call.value.kind == "layer" and last_name(getattr(call.node, "func", call.node)) == "to"
+
+
+def _bindings(use: Evaluation) -> list[Evaluation]:
+    """Where the layer got its name."""
+    earlier = walk_back([use], lambda e: _unless(e.value.kind == "layer" or e.value is UNSEEN))
+    return [e for e in earlier.suspects if isinstance(e.statement, ast.Assign)][:1]
+
+
 def _is_check(statement: ast.stmt) -> bool:
     body = statement.body if isinstance(statement, ast.If) else [statement]
     return isinstance(body[0], ast.Raise | ast.Assert)
@@ -74,7 +95,9 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         """Few errors come from a tensor's values."""
         if evaluation.value.kind != "tensor":
             return right.match(evaluation)
-        return Match.NONE if is_misfit and not right.has_form(evaluation.value) else Match.EXACT
+        # Of two operands that do not fit each other, either may have a form that is right elsewhere.
+        is_odd = evaluation.statement is root.statement and not right.match(evaluation)
+        return _unless(is_misfit and (is_odd or not right.has_form(evaluation.value)))
 
     def is_on_cpu(evaluation: Evaluation) -> bool:
         return evaluation.value.kind == "tensor" and evaluation.value.on_cpu
@@ -94,11 +117,26 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         stretch.last = [maker for callee in called for maker in makers(callee, root)[:1]]
         stretch.suspects += stretch.last
     elif meaning == "two_devices":
-        stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), root]
+        # A layer is moved for good, perhaps in an earlier call. It may have been meant as a copy.
+        moves = filter(_moves_layer, graph.evaluations)
+        moved = [e for move in moves for e in [move, *_bindings(move)]]
+        stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), *moved, root]
     elif meaning == "dtypes" and (
         odd := {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}
     ):
         stretch.suspects = [*origins(stretch, lambda e: e.value.dtype in odd), root]
+    elif meaning in OF_A_DTYPE:
+        dtypes = {e.value.dtype for e in data_of(root) if e.value.kind == "tensor"}
+        floats = {dtype for dtype in dtypes if "float" in dtype}
+        wrong = (floats if meaning == "index_dtype" else dtypes - floats) or dtypes
+        whole = walk_back([root], lambda e: _unless(e.value.dtype in wrong or not e.value.sums))
+        made = origins(whole, lambda e: e.value.kind == "tensor" and e.value.dtype in wrong)
+        return Symptom(Stretch([*made, root], edge=stretch.edge), right.match)
+    elif meaning == "no_super_init":
+        stretch.suspects = [*graph.frames[root.frame].evaluations[:1], root]
+        stretch.last = stretch.suspects
+    elif meaning in OF_A_CALL or re.search(NOT_ONE_NUMBER, failure.text):
+        stretch = Stretch([root], edge=[(used, root) for used in data_of(root)])
     elif failure.type == "AttributeError" and f"self.{name_in(failure.text)}" in graph.syntax.text(
         root.node
     ):
@@ -122,8 +160,15 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
     # Right code may work in another type too, and turn back at the end.
     unusual = [e for e in brought_in if not right.has_form(e.value)]
     last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
+    # As in `before = x.dtype`, for turning back to it later.
+    kept = [
+        e
+        for e in stretch.suspects
+        if getattr(e.node, "attr", "") == problem.kind
+        and e.node is getattr(e.statement, "value", 0)
+    ]
     return Symptom(
-        Stretch([*(unusual or brought_in), *last, *roots], last=roots, edge=stretch.edge),
+        Stretch([*(unusual or brought_in), *last, *roots, *kept], last=[*roots, *kept], edge=stretch.edge),
         right.match,
     )
 
@@ -170,6 +215,10 @@ def _of_parameters(problem: Mismatch, graph: Graph) -> Symptom:
     stretch.suspects = [
         e for e in stretch.suspects if e.frame in {r.frame for r in roots}
     ] or stretch.suspects
+    if shared:  # which a helper may have tied
+        leaf = first.rpartition(".")[2]
+        stretch.last = [e for e in graph.effects if leaf in _attributes_set(e.statement)]
+        stretch.suspects += stretch.last
     return Symptom(stretch, stays_near)
 
 

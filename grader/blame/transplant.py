@@ -43,6 +43,8 @@ def earliest(
         if any_shape or is_edge:
             reshaped = (given for values in lacking for given in _fittings(own, values, True))
             chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
+        if place.value.kind == "number" and place.value.dtype == "int" and len(own) == 1 and _is_stored(node, graph):
+            chosen += (g for g in _other_counts(own, right, graph.at) if g not in chosen)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
     found: list[Transplant] = []
     changes = changes[: max(trials.left // 2, 9 * MOST)]
@@ -56,6 +58,19 @@ def earliest(
         ]
         changes = changes[: 3 * MOST]
     return found
+
+
+def _other_counts(own: dict[int, Value], right: RightValues, at: int) -> list[dict[int, Array]]:
+    """A whole number may be one that right code has too, and still not the one for this place."""
+    [(turn, value)] = own.items()
+    known = (r.value for r in right.known if r.at == at and r.is_named)
+    counts = {v.sums[0] for v in known if v.kind == "number" and v.dtype == "int"} | {0, 1}
+    nearest = sorted(counts - {value.sums[0]}, key=lambda count: abs(count - value.sums[0]))
+    return [{turn: Array([], np.float64(count).tobytes())} for count in nearest[: 2 * MOST]]
+
+
+def _is_stored(node: ast.AST, graph: Graph) -> bool:
+    return not isinstance(graph.syntax.parents[node], ast.expr | ast.keyword)
 
 
 def _built_on(first: Evaluation, graph: Graph) -> set[Evaluation]:
@@ -77,16 +92,17 @@ def _changes(transplant: Transplant) -> bool:
 
 def _places(stretch: Stretch, graph: Graph) -> Iterator[Evaluation]:
     """Each value once, where it is first made. A right one counts too: it may be unfinished."""
-    before = [
-        e for e in stretch.before() if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)
-    ][: 2 * MOST]
+    made = stretch.before()
+    before = [e for e in made if e.value.kind == "tensor" or isinstance(e.node, ast.Constant)]
+    counts = [e for e in made if e.value.kind == "number" and _is_stored(e.node, graph)]
+    before = [*before[: 2 * MOST], *counts[:MOST]]
     seen: set[object] = set()
     wrong = [e for e in stretch.suspects if e.value.sums and e.at == graph.at]
     # The first wrong line is the likeliest, and its turn must come before the trials run out.
     first = [e for e in wrong if e.statement is wrong[0].statement]
     for evaluation in [*first, *sorted([*before, *wrong], key=lambda e: e.index)]:
         node, value = evaluation.node, evaluation.value
-        is_stored = not isinstance(graph.syntax.parents[node], ast.expr | ast.keyword)
+        is_stored = _is_stored(node, graph)
         is_new = node not in seen and (id(value) not in seen or is_stored or evaluation in before)
         is_new &= not isinstance(evaluation.statement, ast.If | ast.While)  # it would change course
         if isinstance(node, ast.expr) and value.sums and evaluation.at == graph.at and is_new:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from grader.blame.syntax import Syntax, end_of, first_line
 from grader.course.source import parse
-from grader.diagnosis.syntax import last_name
 from grader.errors import Cancelled
 from grader.judge.compare import first_problem
 from grader.processes.runner import ACCIDENTS, Runner
@@ -16,6 +15,7 @@ from grader.protocol.arrays import Array
 from grader.protocol.jobs import Edit, EditsJob, Program, ScoreJob
 from grader.protocol.outcomes import Outcome, Run
 
+SAVING = {"save", "save_file", "save_model", "save_pretrained"}
 BATCH = 12
 TIME_LIMIT = 0.5  # seconds for a trial: an edit easily makes a loop endless
 PATIENCE = 4.0  # seconds for them all. Only slow code, or a very busy machine, comes near it
@@ -24,7 +24,8 @@ PATIENCE = 4.0  # seconds for them all. Only slow code, or a very busy machine, 
 def saves_files(program: Program) -> bool:
     """A worker refuses changed code all writing that goes through Python. torch.save does not."""
     trees = (parse(text.encode()).nodes for text in program.sources.values() if "save" in text)
-    return any(last_name(node).startswith("save") for nodes in trees for node in nodes)
+    named = (n for nodes in trees for n in nodes if isinstance(n, ast.Attribute | ast.alias))
+    return any((n.name if isinstance(n, ast.alias) else n.attr) in SAVING for n in named)
 
 
 @dataclass

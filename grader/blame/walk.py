@@ -1,10 +1,11 @@
 """Walking back from what is wrong, as far as values that are right."""
 
 import ast
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from grader.blame.graph import UNSEEN, Evaluation
+from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, has_numbers_of
 
 Matcher = Callable[[Evaluation], Match]
@@ -19,6 +20,8 @@ class Stretch:
     last: list[Evaluation] = field(default_factory=list)  # suspects even if they compute nothing
     # The right values at which the walk stopped, each with the suspect that used it.
     edge: list[tuple[Evaluation, Evaluation]] = field(default_factory=list)
+    mended: list[Evaluation] = field(default_factory=list)  # a right value here mends the result
+    takers: list[Evaluation] = field(default_factory=list)  # these may have taken the wrong value
 
     def before(self) -> list[Evaluation]:
         """Where those values came from. A step that was left out may belong there."""
@@ -106,6 +109,20 @@ def makers(used: Evaluation, user: Evaluation) -> list[Evaluation]:
             : MOST - len(waiting)
         ]
     return list(found.values())[1:]
+
+
+def takers(made: list[Evaluation], graph: Graph) -> list[Evaluation]:
+    """The first statement after each of these that uses its value as it is."""
+
+    def takes(later: Evaluation, one: Evaluation) -> bool:
+        holds = any(value is one.value for value in [later.value, *later.items])
+        return holds and later.statement is not one.statement and not later.is_cleared
+
+    found = []
+    for one in made:
+        later = (e for e in graph.evaluations[one.index + 1 :] if takes(e, one))
+        found += list({e.statement: e for e in itertools.islice(later, MOST)}.values())
+    return found
 
 
 def _holds_the_same(source: Evaluation, result: Evaluation) -> bool:

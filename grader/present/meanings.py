@@ -94,6 +94,8 @@ MEANINGS = {
     "floats. A slice or a size cannot differ from row to row: that takes a mask.",
     "index_dtype": "Indices must be whole numbers, and this tensor's dtype is not for those. Did "
     "a / make it a float?",
+    "whole_numbers": "This operation needs floating-point numbers, and the tensor holds whole "
+    "numbers or True and False. Convert it first.",
     "one_list": "`{it}` takes its tensors together, in one list or tuple, and then the axis.",
     "no_axis": "`{it}` must be told which axis to work along, with `dim`.",
     "mask_arithmetic": "A mask holds True and False, which cannot be subtracted or negated. ~ "

@@ -23,6 +23,7 @@ class Value(Struct, omit_defaults=True):
     setup: int = 0  # a checksum of a layer's settings, or of a text, a dtype or a device
     items: Annotated[list[Count], Meta(max_length=8)] = []  # the values that a tuple holds
     array: Array | None = None
+    is_finite: bool = True
     bad_gradient: bool = False  # whether NaN or infinity came back to it
 
 
