@@ -18,12 +18,13 @@ FEW = 3  # lines
 class Suspects:
     likely: list[Evaluation]  # they made the wrong values
     possible: list[Evaluation]  # they may have left something undone. The likeliest is first
+    uncleared: list[Evaluation]  # these are among the possible, and must not be left out
 
     def lines(self) -> set[int]:
-        lines = lines_in(self.likely)
-        if len(lines) > FEW:
-            return lines | lines_in(self.possible)
-        return filled(lines, (lines_in([evaluation]) for evaluation in self.possible))
+        others = [*self.uncleared, *self.possible]
+        if len(lines_in([*self.likely, *self.uncleared])) > FEW:
+            return lines_in([*self.likely, *others])
+        return filled(lines_in(self.likely), (lines_in([other]) for other in others))
 
 
 def filled(lines: set[int], others: Iterable[set[int]]) -> set[int]:
@@ -51,15 +52,18 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     deciding = {e.statement for e in stretch.suspects if e.value is UNSEEN}
     working = [e for e in stretch.suspects if not is_plain(e.statement)]
     weak = [e for e in working if _says_little(e, deciding, graph)]
+    uncleared = [e for e in weak if not isinstance(e.statement, ast.If)]
     weak += [e for e in working if _collects(e.statement, graph) or _hands_on(e.statement, graph)]
     likely = [e for e in working if e not in weak] or weak
     likely += [e for e in stretch.suspects if e.raised_at or e in stretch.last]
     plain = [e for e in reversed(stretch.suspects) if is_plain(e.statement) and e not in likely]
 
+    uncleared += [e for e in plain if _is_set(e) and e.value.kind in ("code", "items")]
+
     waste = wasted(graph)
     if waste and len(lines_in(waste)) < FEW < len(lines_in(likely)):
         # The fault is in the wasted work, or in a later line that should have used it.
-        return Suspects(waste, sorted(likely, key=lambda e: e.node.lineno < waste[0].node.lineno))
+        return Suspects(waste, sorted(likely, key=lambda e: e.node.lineno < waste[0].node.lineno), [])
     likely += waste[:1]
 
     # A right value may still be unfinished, above all if it is only an older one renamed.
@@ -73,8 +77,8 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     # A small number, or a tensor of whole numbers, is often right by chance.
     numbers = _beyond(stretch, match, lambda value: value.kind in ("tensor", "layer"))
     possible = [
-        *(e for e in stretch.takers if _picks(e.statement)),
-        *_bounds(stretch, graph),
+        *filter(_picks, stretch.takers),
+        *_bounds(stretch, match, graph),
         *_other_masks(stretch, graph),
         *(call for call in stretch.calls if _is_sound_elsewhere(call, match, graph)),
         *(e for e in plain if isinstance(e.statement, ast.For) and e.value.kind == "numbers"),
@@ -90,7 +94,7 @@ def rank(stretch: Stretch, match: Matcher, graph: Graph, right: RightValues) -> 
     if len(lines_in([*likely, *possible])) < FEW:
         indices = _beyond(stretch, match, lambda value: "float" in value.dtype)
         possible += [e for e in indices if e.value.kind == "tensor" and not is_plain(e.statement)]
-    return Suspects(likely, possible if likely or possible else [*plain, *stretch.calls])
+    return Suspects(likely, possible if likely or possible else [*plain, *stretch.calls], uncleared)
 
 
 def _collects(statement: ast.stmt, graph: Graph) -> bool:
@@ -116,15 +120,15 @@ def _hands_on(statement: ast.stmt, graph: Graph) -> bool:
     return False
 
 
-def _picks(statement: ast.stmt) -> bool:
+def _picks(taker: Evaluation) -> bool:
     """Whether it chooses a value's place among others, which no value can show to be wrong."""
-    match statement:
+    match taker.statement:
         case ast.Return(value=ast.Tuple()) | ast.Assign(targets=[ast.Subscript()]):
             return True
-    return False
+    return bool(taker.items) and not is_read(taker)
 
 
-def _bounds(stretch: Stretch, graph: Graph) -> list[Evaluation]:
+def _bounds(stretch: Stretch, match: Matcher, graph: Graph) -> list[Evaluation]:
     """If each turn of a loop is right and what is made of them is not, it may have too few."""
     ended = {
         loop
@@ -141,7 +145,9 @@ def _bounds(stretch: Stretch, graph: Graph) -> list[Evaluation]:
         if graph.loops_around(e) & ended
     ]
     found = walk_back(heads, lambda e: Match.EXACT if e.value.kind == "tensor" else Match.NONE)
-    return [e for e in reversed(found.suspects) if isinstance(e.node, ast.BinOp | ast.Compare)]
+    odd = [e for e in heads if e.value.kind == "numbers" and not match(e)]
+    sums = [e for e in reversed(found.suspects) if isinstance(e.node, ast.BinOp | ast.Compare)]
+    return [*sums[:1], *odd, *sums]
 
 
 def _leaves(statement: ast.stmt) -> bool:
@@ -185,6 +191,12 @@ def _holds_tensors(evaluation: Evaluation) -> bool:
     if evaluation.value is UNSEEN:  # a change to a list or a tensor, unless it is a condition
         return not isinstance(evaluation.statement, Branching)
     return evaluation.value.kind == "tensor" or bool(evaluation.items)
+
+
+def _is_set(evaluation: Evaluation) -> bool:
+    statement = evaluation.statement
+    is_whole = isinstance(statement, ast.Assign) and evaluation.node is statement.value
+    return is_whole and not _unpacks(statement)
 
 
 def _is_alias(evaluation: Evaluation) -> bool:

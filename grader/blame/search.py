@@ -132,8 +132,7 @@ class Search:
         parts = [self._up_to(found.evaluation) for found in self.transplants]
         stretch = joined(parts) if parts else self.symptom.stretch
         stretch.mended = [found.evaluation for found in self.transplants]
-        ends = stretch.mended or [e for e in stretch.suspects[-1:] if e.value.kind == "tensor"]
-        stretch.takers = takers(ends, self.graph)
+        stretch.takers = takers(stretch.mended, self.graph) or stretch.takers
         if self._wants_float64:
             whole = walk_back(stretch.suspects, lambda _: Match.NONE)
             if lowered := origins(whole, self.right.is_retyped):
@@ -174,5 +173,7 @@ class Search:
                 later = (e for e in mendable.suspects if e.index >= user.index)
                 reader = next((e for e in later if e.value is not UNSEEN and e.value.sums), user)
                 its_inputs = [pair for pair in edge if pair[1].statement is user.statement]
-                return Stretch([reader], last=[reader], edge=its_inputs)
+                returns = self.graph.frames[reader.frame].evaluations[-1]
+                calls = [e for e in self.graph.evaluations if returns in e.returned]
+                return Stretch([reader], calls, last=[reader], edge=its_inputs)
         return walk_back([first], match)

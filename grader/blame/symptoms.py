@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from grader.blame.graph import UNSEEN, Evaluation, Graph
 from grader.blame.rightness import Match, RightValues
 from grader.blame.syntax import lines_of
-from grader.blame.walk import Matcher, Stretch, data_of, makers, origins, walk_back
+from grader.blame.walk import Matcher, Stretch, data_of, makers, origins, takers, walk_back
 from grader.diagnosis.habits import NOT_ONE_NUMBER
 from grader.diagnosis.meanings import meaning_of, name_in
 from grader.diagnosis.syntax import last_name
@@ -16,7 +16,7 @@ from grader.judge.compare import Mismatch, Problem
 from grader.protocol.outcomes import Failure
 
 # Meanings of errors which are about one operand's dtype, or about what a function accepts.
-OF_A_DTYPE = {"index_dtype", "whole_numbers"}
+OF_A_DTYPE = {"index_dtype", "whole_numbers", "dtypes"}
 OF_A_CALL = {"tuple", "number_for_tensor"}
 
 
@@ -43,6 +43,7 @@ def symptom_of(problem: Problem, graph: Graph, right: RightValues) -> Symptom:
         # Where the right numbers are there, only the last touch can be missing.
         is_nearly = problem.kind == "shape" and all(map(right.match, roots))
         stretch.last = roots if is_nearly or problem.kind == "form" else []
+        stretch.takers = takers(roots, graph)
         return Symptom(stretch, right.match, Stretch() if is_nearly else stretch)
     # Those of the call, each once.
     done = list({e.node: e for e in graph.evaluations if e.at == graph.at}.values())
@@ -121,6 +122,7 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         moves = filter(_moves_layer, graph.evaluations)
         moved = [e for move in moves for e in [move, *_bindings(move)]]
         stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), *moved, root]
+        stretch.last = moved
     elif meaning == "dtypes" and (
         odd := {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}
     ):
@@ -128,7 +130,7 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
     elif meaning in OF_A_DTYPE:
         dtypes = {e.value.dtype for e in data_of(root) if e.value.kind == "tensor"}
         floats = {dtype for dtype in dtypes if "float" in dtype}
-        wrong = (floats if meaning == "index_dtype" else dtypes - floats) or dtypes
+        wrong = floats if meaning == "index_dtype" else dtypes - floats or set(sorted(floats)[:1])
         whole = walk_back([root], lambda e: _unless(e.value.dtype in wrong or not e.value.sums))
         made = origins(whole, lambda e: e.value.kind == "tensor" and e.value.dtype in wrong)
         return Symptom(Stretch([*made, root], edge=stretch.edge), right.match)
@@ -153,12 +155,18 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
         )
         return value.kind == "tensor" and is_alike
 
+    def is_mixed(evaluation: Evaluation) -> bool:
+        tensors = (e for e in data_of(evaluation) if e.value.kind == "tensor")
+        return {True, False} == {is_bad(e) for e in tensors if e.value.dtype != "bool"}
+
     stretch = walk_back(
         roots, lambda e: Match.EXACT if e.value.kind == "tensor" and not is_bad(e) else Match.NONE
     )
     brought_in = origins(stretch, is_bad)
     # Right code may work in another type too, and turn back at the end.
     unusual = [e for e in brought_in if not right.has_form(e.value)]
+    # Or where it first meets a tensor of another kind.
+    brought_in = [*(unusual or brought_in), *[e for e in stretch.suspects if is_bad(e) and is_mixed(e)][:1]]
     last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
     # As in `before = x.dtype`, for turning back to it later.
     kept = [
@@ -168,7 +176,7 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
         and e.node is getattr(e.statement, "value", 0)
     ]
     return Symptom(
-        Stretch([*(unusual or brought_in), *last, *roots, *kept], last=[*roots, *kept], edge=stretch.edge),
+        Stretch([*brought_in, *last, *roots, *kept], last=[*roots, *kept], edge=stretch.edge),
         right.match,
     )
 

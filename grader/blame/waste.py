@@ -31,7 +31,9 @@ def wasted(graph: Graph) -> list[Evaluation]:
             case ast.Expr(value=ast.Name() | ast.Call(func=ast.Name(id="super"))):
                 return True
             case ast.Expr(value=ast.Call(func=func)):
-                return bool(result.items) and not last_name(func).endswith("_")
+                owner = graph.frames[result.frame].latest.get(getattr(func, "value", func))
+                is_method = bool(owner) and owner.value.kind == result.value.kind == "tensor"
+                return (is_method or bool(result.items)) and not last_name(func).endswith("_")
             case ast.Assign(targets=[ast.Name(id=name)]) if result.node not in used:
                 # It may be meant for a branch that this call did not take.
                 nodes = ast.walk(graph.syntax.function(result.node) or result.node)
