@@ -83,7 +83,9 @@ def _subjects(node: ast.expr) -> list[ast.expr]:
             return [left, right]
         case ast.Subscript(value=subject):
             return [subject]
-        case ast.Call(func=ast.Name() | ast.Attribute(value=ast.Name(id="self" | "torch" | "math"))):
+        case ast.Call(
+            func=ast.Name() | ast.Attribute(value=ast.Name(id="self" | "torch" | "math"))
+        ):
             return node.args[:1]
         case ast.Call(func=ast.Attribute(value=subject)):
             return [subject]

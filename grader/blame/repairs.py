@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterable
 
 from grader.blame.changes import additions, forgotten, omissions, swaps
-from grader.blame.moves import moves
 from grader.blame.graph import Evaluation, Graph
+from grader.blame.moves import moves
 from grader.blame.ranking import FEW, Suspects, lines_in
 from grader.blame.rightness import Match
 from grader.blame.scope import Scope

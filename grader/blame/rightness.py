@@ -137,7 +137,7 @@ def _match(value: Value, right: Value) -> Match:
         return Match.NUMBERS
     if is_same(value, right):
         return Match.EXACT if value.dtype == right.dtype else Match.TURNED
-    # A square that is turned looks no different from outside, and is more often a slip than a style.
+    # A square that is turned is more often a slip than a style.
     is_square = [n for n in value.shape if n > 1] == [n for n in right.shape if n > 1]
     orders = turned(right.array.values, value.shape) if right.array else ()
     orders = itertools.islice(orders, 1 if is_square else None)

@@ -8,12 +8,14 @@ from functools import cached_property
 from grader.blame import transplant
 from grader.blame.follow import follow, quick
 from grader.blame.graph import UNSEEN, Evaluation, Graph
-from grader.blame.ranking import FEW, filled, lines_in, rank, with_all_between
+from grader.blame.hidden import unvouched
+from grader.blame.ranking import FEW, Suspects, filled, lines_in, rank, with_all_between
 from grader.blame.repairs import find_repairs
 from grader.blame.rightness import COARSE, Match, RightValues
 from grader.blame.symptoms import Symptom, symptom_of
 from grader.blame.trials import Trials, saves_files
 from grader.blame.walk import Stretch, data_of, is_read, joined, makers, origins, takers, walk_back
+from grader.blame.waste import wasted
 from grader.course.kata import Kata
 from grader.diagnosis.tasks import FailingTask
 from grader.judge.compare import Mismatch, first_problem
@@ -58,11 +60,22 @@ class Search:
             self.trials.left = 3 * allowance
         mended, is_proof = find_repairs(suspects, self.stretch, self.graph, self.trials, problem)
         if not mended:
+            named |= self._doubts(suspects)
             return "flow", named if len(named) <= FEW else with_all_between(named, self.graph)
         if is_proof:
             return "repair", mended
         others = [*self.stretch.mended, *suspects.likely, *suspects.possible]
         return "flow", filled(mended, (lines_in([other]) & named for other in others))
+
+    def _doubts(self, suspects: Suspects) -> set[int]:
+        """An innocent line is worse than a long stretch, since the learner trusts it."""
+        problem = self.task.first_problem[1]
+        is_misfit = problem.kind == "error" and self.symptom.mendable.suspects
+        if not (is_misfit or problem.kind in ("values", "shape")) or wasted(self.graph):
+            return set()  # there is a better clue than values
+        doubtful = lines_in(unvouched(self.stretch, self.right.match))
+        is_in_doubt = len(doubtful - suspects.lines()) >= FEW
+        return doubtful | lines_in(suspects.possible) if is_in_doubt else set()
 
     def _definition(self) -> set[int]:
         """With nothing to follow: the signature if the call was refused, or else all the task."""
@@ -136,7 +149,9 @@ class Search:
         if self._wants_float64:
             whole = walk_back(stretch.suspects, lambda _: Match.NONE)
             if lowered := origins(whole, self.right.is_retyped):
-                return Stretch(lowered[:1], edge=[(used, lowered[0]) for used in data_of(lowered[0])])
+                return Stretch(
+                    lowered[:1], edge=[(used, lowered[0]) for used in data_of(lowered[0])]
+                )
         if len(lines_in(stretch.suspects)) > FEW and self.symptom.mendable.suspects:
             # Among many wrong values, these differ from right ones in a way that is no mere style.
             layers = [

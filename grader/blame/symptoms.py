@@ -96,8 +96,8 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         """Few errors come from a tensor's values."""
         if evaluation.value.kind != "tensor":
             return right.match(evaluation)
-        # Of two operands that do not fit each other, either may have a form that is right elsewhere.
-        is_odd = evaluation.statement is root.statement and not right.match(evaluation)
+        # An operand that does not fit here may have a form that is right elsewhere.
+        is_odd = evaluation.statement is raising and not right.match(evaluation)
         return _unless(is_misfit and (is_odd or not right.has_form(evaluation.value)))
 
     def is_on_cpu(evaluation: Evaluation) -> bool:
@@ -112,6 +112,7 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         return Symptom(walk_back(_results(graph), right.match), right.match)
 
     is_misfit = failure.type in ("RuntimeError", "IndexError", "ValueError")
+    raising = root.statement
     stretch, meaning = walk_back([root], by_form), meaning_of(failure.text)
     if "not callable" in failure.text:
         called = (e for e in root.inputs if e.value.kind not in ("layer", "code", "tensor"))
@@ -123,14 +124,12 @@ def _of_error(failure: Failure, graph: Graph, right: RightValues) -> Symptom:
         moved = [e for move in moves for e in [move, *_bindings(move)]]
         stretch.suspects = [*origins(walk_back([root], _nothing), is_on_cpu), *moved, root]
         stretch.last = moved
-    elif meaning == "dtypes" and (
-        odd := {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}
-    ):
-        stretch.suspects = [*origins(stretch, lambda e: e.value.dtype in odd), root]
     elif meaning in OF_A_DTYPE:
         dtypes = {e.value.dtype for e in data_of(root) if e.value.kind == "tensor"}
+        odd = {e.value.dtype for e in stretch.suspects if right.is_retyped(e)}
         floats = {dtype for dtype in dtypes if "float" in dtype}
         wrong = floats if meaning == "index_dtype" else dtypes - floats or set(sorted(floats)[:1])
+        wrong = odd if odd and meaning == "dtypes" else wrong
         whole = walk_back([root], lambda e: _unless(e.value.dtype in wrong or not e.value.sums))
         made = origins(whole, lambda e: e.value.kind == "tensor" and e.value.dtype in wrong)
         return Symptom(Stretch([*made, root], edge=stretch.edge), right.match)
@@ -166,7 +165,10 @@ def _of_type(problem: Mismatch, roots: list[Evaluation], right: RightValues) -> 
     # Right code may work in another type too, and turn back at the end.
     unusual = [e for e in brought_in if not right.has_form(e.value)]
     # Or where it first meets a tensor of another kind.
-    brought_in = [*(unusual or brought_in), *[e for e in stretch.suspects if is_bad(e) and is_mixed(e)][:1]]
+    brought_in = [
+        *(unusual or brought_in),
+        *[e for e in stretch.suspects if is_bad(e) and is_mixed(e)][:1],
+    ]
     last = [e for e in stretch.suspects if not isinstance(e.node, ast.Name)][-1:]
     # As in `before = x.dtype`, for turning back to it later.
     kept = [

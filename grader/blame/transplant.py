@@ -43,7 +43,12 @@ def earliest(
         if any_shape or is_edge:
             reshaped = (given for values in lacking for given in _fittings(own, values, True))
             chosen += itertools.islice((g for g in reshaped if g not in chosen), MOST // 2 + 1)
-        if place.value.kind == "number" and place.value.dtype == "int" and len(own) == 1 and _is_stored(node, graph):
+        if (
+            place.value.kind == "number"
+            and place.value.dtype == "int"
+            and len(own) == 1
+            and _is_stored(node, graph)
+        ):
             chosen += (g for g in _other_counts(own, right, graph.at) if g not in chosen)
         changes += [Change(node, f"{GIVEN}({graph.syntax.text(node)})", given=g) for g in chosen]
     found: list[Transplant] = []

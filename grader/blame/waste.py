@@ -32,7 +32,7 @@ def wasted(graph: Graph) -> list[Evaluation]:
                 return True
             case ast.Expr(value=ast.Call(func=func)):
                 owner = graph.frames[result.frame].latest.get(getattr(func, "value", func))
-                is_method = bool(owner) and owner.value.kind == result.value.kind == "tensor"
+                is_method = owner is not None and owner.value.kind == result.value.kind == "tensor"
                 return (is_method or bool(result.items)) and not last_name(func).endswith("_")
             case ast.Assign(targets=[ast.Name(id=name)]) if result.node not in used:
                 # It may be meant for a branch that this call did not take.

@@ -48,7 +48,6 @@ PATTERNS = {
     "one_index": r"only integer tensors of a single element can be converted to an index",
     "index_dtype": r"tensors used as indices must be|'indices' to have one of the following scalar",
     "whole_numbers": r"could not infer output dtype|not implemented for '(?:Long|Int)'",
-
     "mask_arithmetic": r"the `-` operator, (?:with|on) (?:a|two) bool tensor",
     "mask_dtype": r"only supports boolean masks|is only implemented on integer and Boolean|"
     r"expected condition to be a boolean tensor",

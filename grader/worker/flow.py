@@ -159,7 +159,10 @@ class FlowRecorder:
         value = Value("tensor", list(tensor.shape), dtype, tensor.is_cpu, tensor.requires_grad)
         if 0 < tensor.numel() <= 25 * MAX_KEPT:
             array = to_array(tensor)
-            value.sums, value.is_finite = sums_of(array.values), bool(np.isfinite(array.values).all())
+            value.sums, value.is_finite = (
+                sums_of(array.values),
+                bool(np.isfinite(array.values).all()),
+            )
             is_given = tensor.requires_grad and tensor.is_leaf
             if tensor.numel() <= min(self._room, MAX_KEPT) and not is_given:
                 value.array, self._room = array, self._room - tensor.numel()
