@@ -121,6 +121,12 @@ def test_steps_start_from_no_state(ex, draw, observe):
 
 
 @pytest.mark.task("recurrent_step")
+def test_a_step_keeps_axes_of_size_one(ex, draw, observe):
+    for inputs in qkv(draw, 2, 1), qkv(draw, 2, dv=1):
+        observe.call(ex.recurrent_step, *inputs, None, gives=STEP)
+
+
+@pytest.mark.task("recurrent_step")
 def test_gradients_flow_through_the_state(ex, draw, observe, device):
     def three_steps(q, k, v):
         state = None

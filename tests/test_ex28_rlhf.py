@@ -39,6 +39,14 @@ def test_huge_logits_and_empty_responses(ex, draw, observe):
 
 
 @pytest.mark.task("sequence_log_prob")
+def test_responses_of_one_token(ex, draw, observe):
+    logits, tokens, _, _ = responses(draw)
+    ones = torch.ones(len(tokens), dtype=torch.long)
+    batch = logits[:, :2], tokens[:, :2], ones, 2 * ones
+    observe.call(ex.sequence_log_prob, *batch, gives="the log-probabilities")
+
+
+@pytest.mark.task("sequence_log_prob")
 def test_gradients_reach_the_logits_on_the_device(ex, draw, observe, device):
     observe.gradients(ex.sequence_log_prob, *(x.to(device) for x in responses(draw)))
 

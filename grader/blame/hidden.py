@@ -29,8 +29,13 @@ def bounds(stretch: Stretch, match: Matcher, graph: Graph) -> list[Evaluation]:
     ]
     found = walk_back(heads, lambda e: Match.EXACT if e.value.kind == "tensor" else Match.NONE)
     odd = [e for e in heads if e.value.kind == "numbers" and not match(e)]
-    sums = [e for e in reversed(found.suspects) if isinstance(e.node, ast.BinOp | ast.Compare)]
+    sums = [e for e in reversed(found.suspects) if _computes(e)]
     return [*sums[:1], *odd, *sums]
+
+
+def _computes(evaluation: Evaluation) -> bool:
+    is_count = evaluation.value.kind == "number" and not is_plain(evaluation.statement)
+    return isinstance(evaluation.node, ast.BinOp | ast.Compare) or is_count
 
 
 def _leaves(statement: ast.stmt) -> bool:

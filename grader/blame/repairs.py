@@ -51,8 +51,6 @@ def find_repairs(
             if constants:
                 return lines | constants, False
             is_apart = likely and len(likely) < FEW and not lines & likely
-            # Where no right value fits, the layout is the learner's own, and either end may be off.
-            is_apart = is_apart or any(not lines & lines_in([e]) for e in stretch.mended)
             in_doubt = any(c.makes_up or _avoids(c, likely, graph) for c in found)
             in_doubt |= kind in (omissions, additions) and trials.left <= 0  # others may do too
             return lines, not (is_apart or in_doubt) or named <= lines

@@ -1,12 +1,29 @@
 """For each way of going wrong, the blame holds the guilty line, which is marked `# here`."""
 
 import pytest
-from support import answer
+from support import COURSE, answer, kata, solutions
+
+from grader.grading.setup import PRACTICE, open_grader
 
 HEADS = "context, _ = attention(q, k, v)  # [B, H, T, d]"
 VALUES = "v = split_heads(values, self.n_heads)"
 VARIANCE = "variance = centred.square().mean(dim=-1, keepdim=True)  # [..., 1]"
 SCALED = "import math\nimport torch\ndef dot_scores(q, k):\n    return q @ k.mT\n"
+COUNTS = """
+def attention_layers(c):
+    q = c.n_heads * c.head_dim
+    kv = c.n_kv_heads * c.head_dim
+    return [(c.d_model, q), (c.d_model, kv), (c.d_model, kv), (c.d_model, c.d_model)]  # here
+def ffn_layers(c):
+    return [(c.d_model, c.hidden_dim)] * (3 if c.gated else 2)
+def weights(layers):
+    return sum(n * m for n, m in layers)
+def block_weights(config, active=False):
+    attention = weights(attention_layers(config))
+    n_ffns = (config.top_k if active else config.n_experts) or 1
+    ffn = n_ffns * weights(ffn_layers(config))
+    return attention + ffn + config.d_model * config.n_experts
+"""
 
 
 def blamed(grade, choice, source):
@@ -78,6 +95,36 @@ def test_slip_is_pinned_to_its_line(grade, choice, old, new):
             "key_positions = torch.arange(n_keys)",
             id="a device",
         ),
+        pytest.param(
+            "24",
+            "end = position + rows if causal else Tk  # none of them sees a key from here on",
+            "end = max(i, 1) if causal else Tk",
+            id="a loop that ends too soon",
+        ),
+        pytest.param(
+            "24",
+            "precise = torch.promote_types(q.dtype, torch.float32)  # float32, unless q is float64",
+            "precise = torch.float32",
+            id="float64 lowered",
+        ),
+        pytest.param(
+            "07",
+            "twin = copy.deepcopy(module).eval()  # .eval() and .to() change a module in place",
+            "twin = copy.copy(module)  # here\n    twin.eval()",
+            id="a layer that an earlier call moved",
+        ),
+        pytest.param(
+            "12",
+            "log_probabilities = predictions.log_softmax(dim=-1)",
+            "log_probabilities = torch.log(torch.softmax(predictions, -1))",
+            id="an overflow",
+        ),
+        pytest.param(
+            "06",
+            "centred = x - mean",
+            "centred = x.contiguous()  # here\n        centred -= mean",
+            id="a copy that is none",
+        ),
     ],
 )
 def test_other_faults_are_among_three_lines(grade, choice, old, new):
@@ -127,6 +174,26 @@ def scaled_scores(q, k):
 )
 def test_faults_outside_a_function_body(grade, code):
     assert any(blamed(grade, "02", SCALED + code)[1])
+
+
+def test_statement_in_the_wrong_block_is_found():
+    line = "contexts.append(weighted / total)"
+    source = answer("24", (f"    {line}", f"{line}  # here"))
+    with open_grader(COURSE, PRACTICE) as grader:  # a class's search would stop sooner
+        verdict = grader.grade(kata("24"), solutions() | {kata("24").name: source.encode()})
+    blame = verdict.explained.blame
+    assert blame.basis == "repair" and ["# here" in place.text for place in blame.places] == [True]
+
+
+def test_counts_that_are_right_by_chance_clear_no_line(grade):
+    """Each width is one that right code has too, so the stretch must reach back to the layers."""
+    source = answer("23", add=COUNTS)
+    assert any(blamed(grade, "23", source)[1])
+
+
+def test_variable_named_saved_does_not_stop_the_repairs(grade):
+    source = answer("04", (HEADS, "saved = k\n        context, _ = attention(q, k, -v)  # here"))
+    assert blamed(grade, "04", source) == ("repair", [True])
 
 
 def test_blame_repeats(grade):
