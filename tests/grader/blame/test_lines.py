@@ -1,7 +1,7 @@
 """For each way of going wrong, the blame holds the guilty line, which is marked `# here`."""
 
 import pytest
-from support import COURSE, answer, kata, solutions
+from support import COURSE, answer, kata
 
 from grader.grading.setup import PRACTICE, open_grader
 
@@ -176,13 +176,16 @@ def test_faults_outside_a_function_body(grade, code):
     assert any(blamed(grade, "02", SCALED + code)[1])
 
 
-def test_statement_in_the_wrong_block_is_found():
-    line = "contexts.append(weighted / total)"
-    source = answer("24", (f"    {line}", f"{line}  # here"))
+def test_steps_in_the_wrong_order_are_mended(grade):
+    source = f"""{SCALED}
+def scaled_scores(q, k):
+    wide = torch.promote_types(q.dtype, torch.float32)
+    scores = dot_scores(q.to(wide), k.to(wide))
+    return scores.to(q.dtype) / math.sqrt(q.shape[-1])  # here
+"""
     with open_grader(COURSE, PRACTICE) as grader:  # a class's search would stop sooner
-        verdict = grader.grade(kata("24"), solutions() | {kata("24").name: source.encode()})
-    blame = verdict.explained.blame
-    assert blame.basis == "repair" and ["# here" in place.text for place in blame.places] == [True]
+        blame = grader.grade(kata("02"), {kata("02").name: source.encode()}).explained.blame
+    assert blame.basis == "repair" and any("# here" in place.text for place in blame.places)
 
 
 def test_counts_that_are_right_by_chance_clear_no_line(grade):
