@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 
 from grader.classroom.marking import Settings, close_graders
+from grader.classroom.tuning import tune_process
 from grader.errors import KataError, needs_extra
 
 
@@ -38,6 +39,7 @@ def _follow(lifeline: multiprocessing.connection.Connection) -> None:
         close_graders()
         os._exit(0)
 
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 

@@ -8,6 +8,7 @@ from tqdm import tqdm
 from grader.classroom.grade import ClassRequest, ClassRun, WhichKatas
 from grader.classroom.gradescope import grade_on_gradescope
 from grader.classroom.release import formats
+from grader.classroom.tuning import tune_process
 from grader.cli.screen import tell, terminal
 from grader.course.course import instructors_course
 from grader.errors import KataError
@@ -29,6 +30,7 @@ def release(ex: str, out: Path, assignment: str | None, kind: str, earlier: str)
 
 
 def grade(**options: Any) -> int:
+    tune_process()
     shown = terminal()
     try:
         run = ClassRun(ClassRequest(**options))

@@ -9,7 +9,6 @@ import functools
 import itertools
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from grader.course.cells import Cell
@@ -39,8 +38,8 @@ def assemble(
 ) -> Source:
     """`also` are the names that other files take from this one."""
     # The stub comes first, so that deleting a supplied cell does no harm.
-    given = [replace(statement) for statement in _given(stub)]
-    names = Names(given, [replace(statement) for statement in own], tasks, rule)
+    given = _given(stub)
+    names = Names(given, own, tasks, rule)
     # Tests and later katas may use a name of the stub's that no task does.
     supplied = [name for s in given if s.kind in DEFINING[1:] for name in s.binds]
     needs = names.closure([*tasks, *supplied, *sorted(also)])
@@ -60,8 +59,15 @@ def assemble(
 
     text = "\n".join([FUTURE, *(statement.text for statement in ordered)])
     places = [Place(SUPPLIED, 1, FUTURE), *(place for s in ordered for place in s.places)]
-    source = Source(text.encode(errors="replace"), places)
-    source.broken = {s.places[0]: s.error for s in ordered if s.error}
+    return _source(text, tuple(places), tuple((s.places[0], s.error) for s in ordered if s.error))
+
+
+@functools.lru_cache(maxsize=64)  # most rules come to the same code, which is then parsed once
+def _source(
+    text: str, places: tuple[Place, ...], broken: tuple[tuple[Place, SyntaxError], ...]
+) -> Source:
+    source = Source(text.encode(errors="replace"), list(places))
+    source.broken = dict(broken)
     return source
 
 
@@ -69,7 +75,7 @@ def assemble(
 def _given(stub: str) -> list[Statement]:
     code = parse((stub + FROM_IPYTHON).encode())
     places = [Place(SUPPLIED, number, line) for number, line in enumerate(code.lines, 1)]
-    return list(statements(Cell(code, places)))
+    return statements(Cell(code, places))
 
 
 class Names:
@@ -81,8 +87,8 @@ class Names:
         self._tasks, self._rule, self._start = tasks, rule, len(given)
         self._bindings: dict[str, list[Statement]] = collections.defaultdict(list)
         self._checks: dict[str, int] = {}
-        for position, statement in enumerate(given + own):
-            statement.position = position
+        for position, unplaced in enumerate(given + own):
+            statement = unplaced.at(position)
             for name in statement.binds:
                 if statement.kind == "check":
                     self._checks[name] = position

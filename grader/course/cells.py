@@ -9,7 +9,7 @@ import functools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from grader.course.source import Source, parse
@@ -26,10 +26,10 @@ MAGIC = re.compile(r"(?m)^[!%]")
 RUNS_PYTHON = {"time", "capture", "prun", "writefile", "file"}  # magics that only wrap their code
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cell:
     code: Source  # with IPython's own syntax turned into Python
-    places: list[Place]  # one for each line of that
+    places: list[Place] = field(hash=False)  # one for each line of that
 
 
 def notebook_as_script(content: bytes) -> bytes:
@@ -62,14 +62,14 @@ def script(cells: Iterable[tuple[str, str]]) -> bytes:
 
 @functools.lru_cache(maxsize=256)
 def has_cells(source: Source) -> bool:
-    marked = any(OUR_MARKER.match(line) or THEIR_MARKER.match(line) for line in source.lines)
-    has_magics = source.error and MAGIC.search(source.text)
-    return marked or bool(has_magics or NEEDS_IPYTHON.search(source.text))
+    if any(OUR_MARKER.match(line) or THEIR_MARKER.match(line) for line in source.lines):
+        return True
+    return bool(NEEDS_IPYTHON.search(source.text) or (MAGIC.search(source.text) and source.error))
 
 
 def is_ordinary(source: Source) -> bool:
     """Whether it may also be meant to run from top to bottom, as any other file."""
-    return not (source.error or OUR_MARKER.match(source.text) or NEEDS_IPYTHON.search(source.text))
+    return not (OUR_MARKER.match(source.text) or NEEDS_IPYTHON.search(source.text) or source.error)
 
 
 def split(source: Source) -> list[Cell]:

@@ -26,43 +26,38 @@ class Source:
         self, content: bytes, places: list[Place] | None = None, alone: bool = False
     ) -> None:
         """`places` says where each line is from. A cell, read `alone`, only has to parse."""
-        self.text, self.places = "", places
-        self.tree = ast.Module([], [])
-        self.broken: dict[
-            Place, SyntaxError
-        ] = {}  # lines that stand for a cell that does not parse
-        self.error: SyntaxError | None = None
+        self.text, self.places, self._alone = "", places, alone
+        # Lines that stand for a cell that does not parse.
+        self.broken: dict[Place, SyntaxError] = {}
+        self._unreadable: SyntaxError | None = None
         try:
-            self._parse(content, alone)
+            self.text = _decoded(content, alone)
         except SyntaxError as error:
-            self.error = error
-        except (RecursionError, MemoryError):
-            self.error = SyntaxError("the code is nested too deeply")
+            self._unreadable = error
         self.lines = self.text.split("\n")
 
-    def _parse(self, content: bytes, alone: bool) -> None:
-        if len(content) > MAX_BYTES:
-            raise SyntaxError(f"the file is over the limit of {MAX_BYTES // 1000} kB")
-        try:
-            # Python's own rule for the encoding, but a stray byte in a comment does no harm.
-            start = io.BytesIO(content[:1000].decode(errors="replace").encode())
-            encoding = "utf-8" if alone else tokenize.detect_encoding(start.readline)[0]
-            self.text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
-        except (SyntaxError, ValueError, LookupError):
-            raise NotUtf8 from None
-        if re.search("[\0\ud800-\udfff]", self.text):
-            self.text = ""
-            raise NotUtf8
+    @property
+    def tree(self) -> ast.Module:
+        return self._parsed[0]
+
+    @property
+    def error(self) -> SyntaxError | None:
+        return self._unreadable or self._parsed[1]
+
+    @functools.cached_property
+    def _parsed(self) -> tuple[ast.Module, SyntaxError | None]:
+        """Only when it is needed: of a whole notebook, the text is enough."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self.text)
-                if not alone:  # this finds what parsing does not, such as a stray `return`
+                if not self._alone:  # this finds what parsing does not, such as a stray `return`
                     compile(tree, "", "exec")
-        except SyntaxError:
-            if re.search("(?m)^[^#\n]*\ufffd", self.text):
-                raise NotUtf8 from None
-            raise
-        self.tree = tree
+            return tree, None
+        except SyntaxError as found:
+            error = NotUtf8() if re.search("(?m)^[^#\n]*\ufffd", self.text) else found
+        except (RecursionError, MemoryError):
+            error = SyntaxError("the code is nested too deeply")
+        return ast.Module([], []), error
 
     def place(self, number: int) -> Place:
         if not 0 < number <= len(self.places or self.lines):
@@ -179,6 +174,21 @@ class Source:
 @functools.lru_cache(maxsize=512)
 def parse(content: bytes, alone: bool = False) -> Source:
     return Source(content, alone=alone)
+
+
+def _decoded(content: bytes, alone: bool) -> str:
+    if len(content) > MAX_BYTES:
+        raise SyntaxError(f"the file is over the limit of {MAX_BYTES // 1000} kB")
+    try:
+        # Python's own rule for the encoding, but a stray byte in a comment does no harm.
+        start = io.BytesIO(content[:1000].decode(errors="replace").encode())
+        encoding = "utf-8" if alone else tokenize.detect_encoding(start.readline)[0]
+        text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
+    except (SyntaxError, ValueError, LookupError):
+        raise NotUtf8 from None
+    if re.search("[\0\ud800-\udfff]", text):
+        raise NotUtf8
+    return text
 
 
 def _is_docstring(node: ast.stmt) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import copy
 import dataclasses
+import functools
 import re
 import symtable
 from collections.abc import Iterator
@@ -29,8 +30,16 @@ class Statement:
     error: SyntaxError | None = None  # of a broken one
     position: int = 0
 
+    def at(self, position: int) -> "Statement":
+        return Statement(**vars(self) | {"position": position})
 
-def statements(cell: Cell) -> Iterator[Statement]:
+
+@functools.lru_cache(maxsize=512)  # an edit leaves most cells as they were, and so does a student
+def statements(cell: Cell) -> list[Statement]:
+    return list(_statements(cell))
+
+
+def _statements(cell: Cell) -> Iterator[Statement]:
     if cell.code.error:
         yield from _broken(cell, cell.code.error)
     for node in cell.code.tree.body:
@@ -81,15 +90,14 @@ def _others(node: ast.stmt, cell: Cell) -> Iterator[Statement]:
     binds = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
     found = Statement("variable", binds, text, places, _used(table), _used(table, at_once=True))
 
-    calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)] * (not is_definition)
-    for call in calls:
-        if _names(call.func) == {"check"} and call.args and isinstance(call.args[0], ast.Constant):
-            yield Statement("check", {str(call.args[0].value)})
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         is_stub = cell.code.find(node.name) is node and cell.code.unwritten_line(node.name)
         found.kind = "unwritten" if is_stub else "definition"
         yield found
         return
+    for call in (part for part in ast.walk(node) if isinstance(part, ast.Call)):
+        if _names(call.func) == {"check"} and call.args and isinstance(call.args[0], ast.Constant):
+            yield Statement("check", {str(call.args[0].value)})
     found.uses_at_once = found.uses
     value = getattr(node, "value", None)
     wraps = isinstance(value, ast.Call) and {ast.unparse(a) for a in value.args[:1]} == binds

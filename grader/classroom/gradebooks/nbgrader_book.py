@@ -93,6 +93,8 @@ class Book:
         written = Written()
         # nbgrader's own queries set off SQLAlchemy warnings that nobody here can act on.
         with warnings.catch_warnings(action="ignore"), self._open() as book:
+            # nbgrader commits after every step, and each commit waits for the disk.
+            commit, book.db.commit = book.db.commit, book.db.flush
             scales = self._add_cells(book)
             for student in students:
                 folder = self.path.parent / "submitted" / student.id / self.assignment
@@ -106,12 +108,13 @@ class Book:
                     except (OSError, ValueError, OverflowError):
                         written.undated.append(student.id)
                     self._set_scores(submission, student, scales)
-                    book.db.commit()
+                    if submission.total_seconds_late:  # the penalty opens the database again
+                        commit()
                     names = {kata.name for kata in student.katas}
                     graded = [n for n in submission.notebooks if n.name in names]
                     self._penalties.assign(submission, graded)
                     written.count += 1
-                book.db.commit()
+            commit()
         return written
 
     def _add_cells(self, book: Any) -> Scales:

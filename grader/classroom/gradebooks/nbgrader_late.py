@@ -36,7 +36,7 @@ class LatePenalties:
                 step.init_plugin()
 
     def assign(self, submission: Any, notebooks: list[Any]) -> None:
-        """For an nbgrader submission whose scores are committed. The caller commits again."""
+        """If the submission is late, its scores must be committed. The caller commits again."""
         from nbformat.v4 import new_notebook
 
         place = {"assignment": submission.assignment.name, "student": submission.student.id}
