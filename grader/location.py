@@ -3,6 +3,10 @@
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
 
 
@@ -27,3 +31,12 @@ def python_command(module: str, *args: str) -> list[str]:
     code += f"gc.disable(); from {module} import main; gc.freeze(); gc.enable(); "
     code += "main(*sys.argv[2:])"
     return [sys.executable, "-P", "-c", code, os.path.dirname(PACKAGE), *args]
+
+
+def apart() -> "dict[str, Any]":
+    """Options for starting a process that has no terminal, and so never gets its Ctrl-C."""
+    if sys.platform == "win32":
+        import subprocess
+
+        return {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}

@@ -4,12 +4,17 @@ The learner's code runs in pytest's own process, so that `--pdb` and editors' de
 failure is then explained by the grader, in the same words as `kata test`.
 """
 
+import _thread
 import functools
+import signal
 import sys
+import threading
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
+import pytest_timeout  # type: ignore[import-untyped]
 
 from grader.course.course import Course
 from grader.course.kata import Kata
@@ -84,6 +89,28 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         item.stash[UNDER_TEST] = under_test = katas[item.path]
         limit = under_test.session.job.tests.time_limit if under_test.session else time_limit()
         item.add_marker(pytest.mark.timeout(LOADING * limit, func_only=True))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> bool | None:
+    """Windows has no alarm, and pytest-timeout would end the whole run with no verdict."""
+    if hasattr(signal, "SIGALRM") or UNDER_TEST not in item.stash:
+        return None
+
+    def stop(*details: object) -> None:
+        if not pytest_timeout.is_debugging():
+            pytest.fail("Timeout")
+
+    before = signal.signal(signal.SIGTERM, stop)
+    timer = threading.Timer(settings.timeout, _thread.interrupt_main, [signal.SIGTERM])
+    timer.start()
+
+    def cancel() -> None:
+        timer.cancel()
+        signal.signal(signal.SIGTERM, before)
+
+    item.cancel_timeout = cancel  # type: ignore[attr-defined]
+    return True
 
 
 @pytest.hookimpl(tryfirst=True)

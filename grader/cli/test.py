@@ -3,7 +3,7 @@
 from grader.cli import warm_client
 from grader.cli.screen import screen, terminal, write
 from grader.location import find_workspace
-from grader.settings import can_fork, stays_warm
+from grader.settings import stays_warm
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,5 +35,5 @@ def run(verb: str, choices: list[str], is_stale: "Callable[[], bool] | None" = N
 
 
 def stop() -> None:
-    if (root := find_workspace()) and can_fork():
+    if root := find_workspace():
         warm_client.stop(root)

@@ -85,6 +85,7 @@ class Grader:
         [first, *_] = attempts.values()
         outcomes = (first.run if first.job.tests.gpu else self.judge.key(kata).expected).values()
         verdict.device = next((outcome.device[:80] for outcome in outcomes if outcome.device), "")
+        verdict.no_gpu = next(iter(first.run.values())).no_gpu
         return found
 
     def _task(self, kata: Kata, name: str, so_far: Examination, content: bytes) -> TaskVerdict:

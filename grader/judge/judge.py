@@ -19,7 +19,6 @@ from grader.judge.recordings import RecordedKey
 from grader.processes.runner import Runner
 from grader.protocol.jobs import ScoreJob, Tests
 
-GPU_START = 30.0  # extra seconds, since a GPU's first use is slow
 WATCHED = 3  # times the limit, for code whose every call is looked at
 
 
@@ -54,6 +53,12 @@ class Judge:
         return self._prepare(
             kata, submission, {}, known.approach if known else Approach(), (), also
         )
+
+    def warm_up(self, kata: Kata) -> None:
+        self.runner.warm_up(list(map(str, kata.test_files)), self._wants_gpu(kata))
+
+    def _wants_gpu(self, kata: Kata) -> bool:
+        return self.gpu and kata.uses_device and settings.may_use_gpu()
 
     def version(self, kata: Kata, submission: Submission) -> str:
         """A digest of everything that the kata's verdict depends on."""
@@ -90,9 +95,8 @@ class Judge:
     ) -> tuple[Selection, ScoreJob]:
         best_of = partial(self._best_of, submission, found)
         code = select_code(self.course, kata, submission, approach, best_of, mend, also)
-        gpu = self.gpu and kata.uses_device and settings.may_use_gpu()
         limit = self.time_limit * (WATCHED if code.program.may_use_libraries else 1)
-        tests = Tests(list(map(str, kata.test_files)), self.seed, limit + GPU_START * gpu, gpu)
+        tests = Tests(list(map(str, kata.test_files)), self.seed, limit, self._wants_gpu(kata))
         return code, ScoreJob(code.program, tests, None)
 
     def _best_of(

@@ -107,4 +107,4 @@ class NotebookChecker:
         return None if saved.score == task.score else SavedFile(file.name, task=saved)
 
     def _get_ready(self) -> None:
-        self.grader.judge.runner.warm_up([str(path) for path in self._kata.test_files])
+        self.grader.judge.warm_up(self._kata)

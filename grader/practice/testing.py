@@ -91,6 +91,7 @@ class Practice:
 
     def get_ready(self) -> None:
         """Work out, while the learner reads, all that their next attempt may need."""
+        self.runner.settle()
         upcoming, self._upcoming = self._upcoming, ""
         if upcoming:
             grader = self.grader()
@@ -99,7 +100,7 @@ class Practice:
             _ = key.expected, key.steps, key.mistakes()
             for task in kata.points:  # most faults show in a task's first result
                 key.values(*first_result(key.expected, task))
-            self.runner.warm_up([str(kata.test_file)])
+            grader.judge.warm_up(kata)
 
 
 def remember(kata: Kata, submission: Submission, verdict: Verdict) -> None:

@@ -1,7 +1,5 @@
 """Timing a worker from outside, by what it computes. A busy machine uses up none of its time."""
 
-import contextlib
-import signal
 import sys
 import time
 from typing import Any, Literal
@@ -42,11 +40,3 @@ class Clock:
         if used - self._first > self._limit:
             return "timeout"
         return "stalled" if self._asleep > self._limit or self._held_up > PATIENCE else None
-
-    def interrupt(self) -> None:
-        """Ask the worker to stop its test and say where it was. Windows has no such signal."""
-        import psutil
-
-        if self._process and hasattr(signal, "SIGALRM"):
-            with contextlib.suppress(psutil.Error):
-                self._process.send_signal(signal.SIGALRM)

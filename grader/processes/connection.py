@@ -1,13 +1,16 @@
 """Talking to one worker."""
 
 import contextlib
+import os
 import queue
+import signal
+import sys
 import threading
 from collections.abc import Callable
 
 from grader.errors import Cancelled
 from grader.processes.launcher import Worker
-from grader.protocol.frames import read_frame, write_frame
+from grader.protocol.frames import INTERRUPT, read_frame, write_frame
 from grader.protocol.jobs import Job
 from grader.protocol.outcomes import Plan
 
@@ -19,6 +22,9 @@ class Connection:
         self.plan = Plan({})  # as it said before it ran any code
         self.job: Job | None = None  # the last that it was given
         self.is_loading = False
+        self.is_busy = False  # whether it still owes outcomes of that job
+        self.is_tidying = False
+        self.plans_owed = 0
         self._worker = worker
         self._is_reading = False
         self._errands: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
@@ -43,6 +49,14 @@ class Connection:
             if give_up():
                 return None
         raise Cancelled
+
+    def interrupt(self) -> None:
+        """Ask the worker to stop its test and say where it was."""
+        with contextlib.suppress(OSError, ValueError):
+            if sys.platform == "win32":
+                write_frame(self._worker.requests, INTERRUPT)  # our thread is busy reading
+            else:
+                os.kill(self.plan.pid, signal.SIGALRM)
 
     def hang_up(self) -> None:
         self._worker.kill()

@@ -1,6 +1,7 @@
-"""Starting workers: forked from the fork server, or cold where there is no fork."""
+"""Starting workers: forked from the fork server, or as new programs where there is no fork."""
 
 import contextlib
+import functools
 import os
 import select
 import signal
@@ -16,7 +17,7 @@ from typing import IO, Any, BinaryIO
 import msgspec
 
 from grader.errors import GraderFault
-from grader.location import python_command
+from grader.location import apart, python_command
 from grader.processes.clock import PATIENCE
 from grader.protocol.frames import REQUEST_BYTES
 from grader.sandbox.rules import Confinement
@@ -31,22 +32,48 @@ class Worker:
     wait: Callable[[], int]  # for its exit status
 
 
+def kill_with_children(process: "subprocess.Popen[bytes]") -> None:
+    if process.returncode is not None:  # its number may be another's by now
+        return
+    if sys.platform == "win32":
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+    else:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+
+
 class Launcher:
     """Has one worker at a time: the next waits until the last is gone."""
 
-    def __init__(self, root: Path, confinement: Confinement | None) -> None:
-        self._root, self._confinement = root, confinement
+    def __init__(self, root: Path, confinement: Confinement | None, gpu: bool = False) -> None:
+        self._root, self._confinement, self._gpu = root, confinement, gpu
         self._fork_server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        self.collected: set[str] = set()  # the test files that the fork server has been asked for
+        self._collected: set[str] = set()  # the test files that the fork server has been asked for
         self._worker: Worker | None = None
-        self._log: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self._spare: subprocess.Popen[bytes] | None = None
+        self._has_spawned = False
 
-    def start(self, test_files: list[str], gpu: bool) -> Worker:
+    @functools.cached_property
+    def _log(self) -> IO[bytes]:
+        return tempfile.TemporaryFile()
+
+    def start(self, test_files: list[str]) -> Worker:
         self.reap()
-        # Apple's GPU framework cannot be used after a fork.
-        forks = can_fork() and not (sys.platform == "darwin" and gpu)
-        self._worker = self._fork(test_files) if forks else self._spawn()
+        self._worker = self._fork(test_files) if can_fork() else self._spawn()
         return self._worker
+
+    def can_collect(self, test_files: list[str]) -> bool:
+        return not self._confinement or self._collected.issuperset(test_files)
+
+    def keep_spare(self) -> None:
+        """Have the next worker start now, since without a fork that takes seconds."""
+        if not (can_fork() or self._spare):
+            self._spare = self._program()
 
     def reap(self) -> int:
         """Kill the last worker if it still lives, and return its exit status."""
@@ -64,24 +91,35 @@ class Launcher:
     def close(self) -> None:
         self.reap()
         self._stop_fork_server()
+        if spare := self._spare:
+            with spare:
+                kill_with_children(spare)
+        self._spare = None
         self._log.close()
+        del self._log
 
-    def _python(self, *args: str, **options: Any) -> "subprocess.Popen[bytes]":
-        confinement = msgspec.json.encode(self._confinement).decode()
+    def _python(self, module: str, *args: str, **options: Any) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
-            python_command("grader.worker.fork_server", str(self._root), confinement, *args),
+            python_command(module, str(self._root), "gpu" * self._gpu, *args),
             cwd=self._root,
-            env=worker_environment(),
+            env=worker_environment(self._gpu),
             stderr=self._log,
-            start_new_session=True,  # Ctrl-C is for the judge, which then stops the rest
+            **apart(),  # Ctrl-C is for the judge, which then stops the rest
             **options,
         )
+
+    def _program(self) -> "subprocess.Popen[bytes]":
+        return self._python("grader.worker.spawned", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def _spawn(self) -> Worker:
         if self._confinement:
             raise GraderFault("Confined workers need fork.")
-        process = self._python(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        return Worker(process.stdin, process.stdout, process.kill, process.wait)  # type: ignore[arg-type]
+        process, self._spare = self._spare or self._program(), None
+        if self._has_spawned:  # a command that needs a second worker may well need a third
+            self.keep_spare()
+        self._has_spawned = True
+        kill = functools.partial(kill_with_children, process)
+        return Worker(process.stdin, process.stdout, kill, process.wait)  # type: ignore[arg-type]
 
     def _fork(self, test_files: list[str]) -> Worker:
         if self._fork_server is None or self._fork_server[0].poll() is not None:
@@ -89,10 +127,13 @@ class Launcher:
             control, theirs = socket.socketpair()
             with theirs:
                 quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-                process = self._python(str(theirs.fileno()), pass_fds=[theirs.fileno()], **quiet)
+                arguments = msgspec.json.encode(self._confinement).decode(), str(theirs.fileno())
+                process = self._python(
+                    "grader.worker.fork_server", *arguments, pass_fds=[theirs.fileno()], **quiet
+                )
             self._fork_server = process, control
         control = self._fork_server[1]
-        self.collected.update(test_files)
+        self._collected.update(test_files)
         request = os.fsencode("\0".join(test_files)).ljust(REQUEST_BYTES, b"\0")
         channel, theirs = socket.socketpair()
         with theirs, contextlib.suppress(OSError):  # a dead fork server shows as a silent worker
@@ -122,7 +163,7 @@ class Launcher:
         if not self._fork_server:
             return -signal.SIGTERM
         (process, control), self._fork_server = self._fork_server, None
-        self.collected.clear()
+        self._collected.clear()
         control.close()
         process.kill()
         return process.wait()

@@ -6,6 +6,8 @@ import msgspec
 
 MAX_FRAME_BYTES = 32_000_000
 REQUEST_BYTES = 2048  # a request to the fork server: test files' paths, each ended by zeros
+CLEAN = "clean"  # what a worker sends once it has tidied up, if it is as good as new
+INTERRUPT = "interrupt"  # on Windows, in place of the signal that a test's time is up
 LOADED = "loaded"  # what a worker sends once it has loaded a job's code
 
 

@@ -48,7 +48,7 @@ class BaseJob(Struct, tag=True):
 
 
 class ScoreJob(BaseJob):
-    """A score depends on it, so it gets a worker that has run nothing else."""
+    """A score depends on it, so it gets a worker that is as good as new."""
 
 
 class TraceJob(BaseJob):
@@ -90,3 +90,17 @@ class EditsJob(BaseJob):
 
 
 Job = ScoreJob | TraceJob | StepsJob | VariantsJob | FlowJob | EditsJob
+
+
+class Greeting(Struct, tag=True):
+    """Asks for a `Plan` of the tests that the next jobs run."""
+
+    files: list[str]
+    stays: bool  # whether it will be asked to tidy up
+
+
+class Tidy(Struct, tag=True):
+    """Asks a worker to forget the code that it has run or, if it cannot, to end."""
+
+
+Request = Job | Greeting | Tidy

@@ -155,6 +155,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     printed: Text = ""
     unprinted: int = 0  # how many more bytes there were
     device: Text = ""
+    no_gpu: Text = ""  # why it ran on the simulated device, beside a GPU. The judge sets this
     drew: bool = False  # whether the test drew anything from the seed
     trace: list[TracedTensor] = []
     steps: list[Step] = []
@@ -162,11 +163,12 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
 
 
 class Plan(Struct):
-    """A worker's first frame, sent before any submitted code has run."""
+    """A worker's answer to a greeting, sent when it holds no submitted code."""
 
     tasks: dict[str, str]  # test -> task, in order
     error: str = ""  # why the tests could not be collected
     pid: int = 0
+    no_gpu: str = ""  # why it cannot use the GPU that it was started for
 
 
 Run = dict[str, Outcome]  # by test name

@@ -46,6 +46,7 @@ class Verdict(Struct, kw_only=True):
     # If it ran without the lines that no task needs: the one that raised, or else line 0.
     trimmed_at: Place | None = None
     device: str = ""  # the second device, if the tests used one
+    no_gpu: str = ""  # why that was the simulated one, on a machine with a GPU's driver
 
     @property
     def status(self) -> Status:

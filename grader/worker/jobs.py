@@ -1,30 +1,25 @@
-"""Running jobs' tests in this process, which is then thrown away."""
+"""Running jobs' tests in this process."""
 
 import io
-import os
-import signal
 import sys
-import warnings
 from typing import Any, BinaryIO, NoReturn
 
-import msgspec
 import pytest
 import torch
 from msgspec.structs import replace
 
-from grader.protocol.frames import LOADED, read_frame, write_frame
+from grader.protocol.frames import LOADED, write_frame
 from grader.protocol.jobs import EditsJob, FlowJob, Job, StepsJob, TraceJob, VariantsJob
-from grader.protocol.outcomes import MAX_PRINTED, Failure, Outcome, Plan
+from grader.protocol.outcomes import MAX_PRINTED, Failure, Outcome
+from grader.worker import guard
 from grader.worker.edits import edited
 from grader.worker.failures import describe
-from grader.worker.fixtures import RUNNING, RunningTest, Session, task_of
+from grader.worker.fixtures import RUNNING, RunningTest, Session
 from grader.worker.flow import FlowRecorder
-from grader.worker.guard import guard
 from grader.worker.observe import Observer
-from grader.worker.signals import AskedForDebugger, AskedForInput, SeenEnough, TimeIsUp
+from grader.worker.reporting import ERROR
+from grader.worker.signals import AskedForDebugger, AskedForInput, SeenEnough
 from grader.worker.trace import StepRecorder, Tracer
-
-ERROR = pytest.StashKey[BaseException]()
 
 
 class Printed(io.RawIOBase):
@@ -53,51 +48,41 @@ class NoKeyboard(io.TextIOBase):
     readline = read
 
 
+NO_KEYBOARD = NoKeyboard()
+
+
 def _no_debugger(*args: object, **kwargs: object) -> NoReturn:
     raise AskedForDebugger
 
 
-def _out_of_time(*args: object) -> NoReturn:
-    raise TimeIsUp
+def hide_terminal() -> None:
+    sys.stdin, sys.breakpointhook = NO_KEYBOARD, _no_debugger
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
-    """Keep the exception, and spare pytest the slow work of formatting it."""
-    if call.excinfo:
-        item.stash.setdefault(ERROR, call.excinfo.value)
-    outcome = "failed" if call.excinfo else "passed"
-    return pytest.TestReport(item.nodeid, ("", 0, ""), {}, outcome, None, call.when)  # type: ignore[arg-type]
-
-
-def work(tests: dict[str, pytest.Item], requests: BinaryIO, replies: BinaryIO) -> None:
-    tasks = {name: task_of(item) for name, item in tests.items()}
-    write_frame(replies, Plan(tasks, pid=os.getpid()))
-    if hasattr(signal, "SIGALRM"):
-        signal.signal(signal.SIGALRM, _out_of_time)
-    sys.stdin, sys.breakpointhook = NoKeyboard(), _no_debugger
-    warnings.simplefilter("ignore")
-    session = None
-    while frame := read_frame(requests):
-        job = msgspec.msgpack.decode(frame, type=Job)
-        if job.program.stand_ins:  # TorchScript would compile them too, and may not be able to
-            torch.jit._state.disable()
-        last, session = session, Session(job, on_load=lambda: write_frame(replies, LOADED))
-        if isinstance(job, EditsJob):
-            guard()
-            # A search sends many small jobs, and loading would take most of their time.
-            if last and isinstance(last.job, EditsJob) and job.until is not None:
-                session.exercise = last.exercise
-        sessions = {}
-        for index, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
-            sources = job.program.sources | {job.program.kata: variant}
-            program = replace(job.program, sources=sources)
-            sessions[str(index)] = Session(replace(job, program=program))
-        for name in job.only or ():
-            is_numbered = isinstance(job, VariantsJob | EditsJob)
-            number, test = name.split("/", 1) if is_numbered else ("", name)
-            outcome = _run_test(sessions.get(number, session), tests[test], number)
-            write_frame(replies, replace(outcome, test=name))
+def run(
+    job: Job, last: Session | None, tests: dict[str, pytest.Item], replies: BinaryIO
+) -> Session:
+    """Sends each test's outcome. `last` is what this returned for the job before."""
+    # TorchScript would compile the stand-ins too, and may not be able to.
+    torch.jit._state._enabled.enabled = not job.program.stand_ins
+    session = Session(job, on_load=lambda: write_frame(replies, LOADED))
+    if isinstance(job, EditsJob):
+        guard.impose()
+        # A search sends many small jobs, and loading would take most of their time.
+        if last and isinstance(last.job, EditsJob) and job.until is not None:
+            session.exercise = last.exercise
+    sessions = {}
+    for index, variant in enumerate(job.variants if isinstance(job, VariantsJob) else ()):
+        sources = job.program.sources | {job.program.kata: variant}
+        program = replace(job.program, sources=sources)
+        sessions[str(index)] = Session(replace(job, program=program))
+    for name in job.only or ():
+        is_numbered = isinstance(job, VariantsJob | EditsJob)
+        number, test = name.split("/", 1) if is_numbered else ("", name)
+        outcome = _run_test(sessions.get(number, session), tests[test], number)
+        write_frame(replies, replace(outcome, test=name))
+    return session
 
 
 def _run_test(session: Session, item: pytest.Item, number: str) -> Outcome:
@@ -131,6 +116,7 @@ def _run_test(session: Session, item: pytest.Item, number: str) -> Outcome:
         elif not isinstance(error, SeenEnough):
             outcome.failure = describe(error, job.program)
         del item.stash[ERROR]
+    del item.stash[RUNNING]  # it holds the code
     outcome.printed = printed.start.decode(errors="replace")
     outcome.unprinted = printed.length - len(printed.start)
     outcome.device, outcome.drew = running.device, observer.draw.was_used

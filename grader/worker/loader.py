@@ -42,6 +42,7 @@ class Importer:
         self.stand_ins: Mapping[str, StandIns] = {}
         self.folder = PACKAGE
         self.served: set[str] = set()
+        self.names: set[str] = set()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         is_ours = name.removeprefix(f"{PACKAGE}.") in self.sources
@@ -60,6 +61,7 @@ class Importer:
         lines = [f"{line}\n" for line in source.split("\n")]
         linecache.cache[module.__file__] = len(source), None, lines, module.__file__
         code = _compiled(source, module.__file__)
+        self.names |= _names_in(code)
         if name in self.stand_ins:
             Namespace(module, self.stand_ins[name]).run(code)
         else:
@@ -80,6 +82,15 @@ def load(program: Program, folder: str = PACKAGE) -> Exercise:
     return Exercise(module, program.imported)
 
 
+def unload() -> set[str]:
+    """Forget all that was loaded. Returns every name that its code mentions."""
+    _offer({}, {}, PACKAGE)
+    del sys.modules[PACKAGE], sys.modules["solutions"]
+    sys.meta_path.remove(IMPORTER)
+    names, IMPORTER.names = IMPORTER.names, set()
+    return names
+
+
 def _offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder: str) -> None:
     """Make these importable, in place of the last ones."""
     while IMPORTER.served:
@@ -92,7 +103,13 @@ def _offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder
     sys.modules["solutions"] = None  # type: ignore[assignment]
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
+    return {part for name in code.co_names for part in name.split(".")}.union(*inner)
+
+
+@functools.lru_cache(maxsize=64)
 def _compiled(source: str, file: str) -> CodeType:
     return compile(source, file, "exec")
 

@@ -177,14 +177,10 @@ def test_faults_outside_a_function_body(grade, code):
 
 
 def test_steps_in_the_wrong_order_are_mended(grade):
-    source = f"""{SCALED}
-def scaled_scores(q, k):
-    wide = torch.promote_types(q.dtype, torch.float32)
-    scores = dot_scores(q.to(wide), k.to(wide))
-    return scores.to(q.dtype) / math.sqrt(q.shape[-1])  # here
-"""
+    old = "torch.sqrt(variance + self.eps)"
+    source = answer("06", (old, "(torch.sqrt(variance) + self.eps)  # here"))
     with open_grader(COURSE, PRACTICE) as grader:  # a class's search would stop sooner
-        blame = grader.grade(kata("02"), {kata("02").name: source.encode()}).explained.blame
+        blame = grader.grade(kata("06"), {kata("06").name: source.encode()}).explained.blame
     assert blame.basis == "repair" and any("# here" in place.text for place in blame.places)
 
 

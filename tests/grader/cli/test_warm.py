@@ -95,7 +95,11 @@ def test_grader_and_environment_changes_are_seen(warm, tmp_path):
 def test_only_its_owner_can_reach_it(warm):
     warm.test()
     [folder] = warm.runtime.iterdir()
-    assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+    assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == [
+        0o700,
+        0o600,
+        0o600,
+    ]
     cli("stop", cwd=warm.workspace, **warm.env)
     eventually(lambda: not warm.processes())
     folder.chmod(0o777)
