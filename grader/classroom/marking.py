@@ -54,7 +54,7 @@ def mark(grader: Grader, kata: Kata, work: Work) -> Verdict:
 
 def mark_student(settings: Settings, work: Work, earlier: Marks) -> Marks:
     """Grade the katas whose `earlier` marks no longer hold."""
-    grader, marks = _grader(settings), {}
+    grader, marks = shared_grader(settings), {}
     for kata in map(grader.course.katas.__getitem__, settings.katas):
         found = work.problems.get(kata.name), work.doubts.get(kata.name)
         inputs = grader.judge.version(kata, work.submission)
@@ -75,7 +75,7 @@ def _version(inputs: str, result: KataResult) -> str:
 _graders: dict[tuple[int, Settings], tuple[Grader, tempfile.TemporaryDirectory[str]]] = {}
 
 
-def _grader(settings: Settings) -> Grader:
+def shared_grader(settings: Settings) -> Grader:
     """One for each thread, kept from student to student: it holds the fork server and the keys."""
     if (key := (threading.get_ident(), settings)) not in _graders:
         if settings.grader != grader_digest():

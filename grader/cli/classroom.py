@@ -16,6 +16,7 @@ from grader.present.teaching import class_summary, which_katas
 
 
 def release(ex: str, out: Path, assignment: str | None, kind: str, earlier: str) -> None:
+    tune_process()
     course, given = instructors_course(private=False), earlier == "given"
     katas = course.select([ex])
     match kind:

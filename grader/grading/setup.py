@@ -37,6 +37,7 @@ NBGRADER = Purpose("if_possible", keeps_secrets=True)
 CLASS = Purpose("always", keeps_secrets=True, is_hasty=True)
 UNCONFINED_CLASS = Purpose("never", keeps_secrets=True, is_hasty=True)
 GRADESCOPE = Purpose("or_as_nobody", keeps_secrets=True, memory_mb=256)  # of its default 768 MB
+RECORDING = Purpose("never")  # of a handout's keys
 MUTATION = Purpose("if_possible")  # since an edit can ask for any amount of memory
 
 

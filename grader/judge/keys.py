@@ -15,6 +15,7 @@ from grader.errors import GraderFault
 from grader.files import digest
 from grader.judge.cache import Cache
 from grader.judge.compare import Mismatch, first_problem
+from grader.judge.reach import Reach
 from grader.judge.recurring import Recurrence, recurrences
 from grader.judge.values import right_values
 from grader.location import PACKAGE
@@ -135,8 +136,7 @@ class LiveKey:
             (name, test): f"{self._kata.name}.symptoms/{digest(name, test)}"
             for name in chosen
             for test in (self.expected if tests is None else tests)
-            if name not in self._recurring
-            or self.expected[test].task in self._recurring[name].paths
+            if test in self._tests_of[name]
         }
         seen = {pair: self._cache.find(slots[pair], version, list[Symptom]) for pair in slots}
         if untried := [pair for pair in seen if seen[pair] is None]:
@@ -153,6 +153,21 @@ class LiveKey:
             if symptoms:
                 found[name].symptoms[test] = symptoms[0]
         return list(found.values())
+
+    @functools.cached_property
+    def _tests_of(self) -> dict[str, set[str]]:
+        """For each mistake, the tests that may show it."""
+        slot, kind = f"{self._kata.name}.reach", dict[str, set[str]]
+        return self._cache.get(slot, self._mistakes_version, kind, self._find_tests)
+
+    def _find_tests(self) -> dict[str, set[str]]:
+        tasks = {test: outcome.task for test, outcome in self.expected.items()}
+        reach = Reach(self._kata)
+        own = {m.name: reach.tests_of(m, tasks) for m in self._kata.catalogue.mistake}
+        return own | {
+            name: {test for test, task in tasks.items() if task in recurrence.paths}
+            for name, recurrence in self._recurring.items()
+        }
 
     @functools.cached_property
     def _recurring(self) -> dict[str, Recurrence]:

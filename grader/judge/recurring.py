@@ -1,6 +1,7 @@
 """Making an earlier kata's mistake in a later one, as by writing that step again by hand."""
 
 import ast
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -33,7 +34,12 @@ class Recurrence:
         imports = [node for node in kata.reference.tree.body if node in kata.reference.imports]
         rest = [node for node in kata.reference.tree.body if node not in imports]
         stars = "".join(f"from .{other.name} import *\n" for other in earlier)
-        return stars + "\n".join(map(ast.unparse, [*imports, *copies, *rest]))
+        return stars + "\n".join(map(_unparsed, [*imports, *copies, *rest]))
+
+
+@functools.lru_cache(maxsize=256)  # a kata's recurring mistakes share nearly all of their code
+def _unparsed(node: ast.AST) -> str:
+    return ast.unparse(node)
 
 
 def recurrences(kata: Kata, earlier: list[Kata]) -> Iterator[Recurrence]:

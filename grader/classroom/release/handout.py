@@ -5,12 +5,11 @@ from pathlib import Path
 
 import msgspec
 
+from grader.classroom.release.answer_keys import record_keys
 from grader.classroom.release.leaks import refuse_leaks
 from grader.course.course import ASSIGNMENT, Assignment, Course
 from grader.course.kata import Kata
 from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
-from grader.grading.setup import PRACTICE, open_grader
-from grader.judge.recordings import record
 from grader.location import PACKAGE
 from grader.present.pages import render
 
@@ -47,11 +46,10 @@ def make_handout(course: Course, katas: list[Kata], earlier_given: bool) -> File
     own = [path for kata in included for path in (kata.test_file, kata.demo_file) if path.exists()]
     for path in *(path for kata in included for path in kata.helpers), *demos, *own:
         files[path.relative_to(course.root).as_posix()] = path.read_bytes()
-    with open_grader(course, PRACTICE) as grader:
-        for kata in included:
-            start = starts[kata.name].encode()
-            files[f"exercises/{kata.name}.py"] = files[f"recorded/{kata.name}.stub"] = start
-            files[f"recorded/{kata.name}.key"] = record(grader.judge.key(kata))
+    for kata, key in record_keys(course, included).items():
+        start = starts[kata.name].encode()
+        files[f"exercises/{kata.name}.py"] = files[f"recorded/{kata.name}.stub"] = start
+        files[f"recorded/{kata.name}.key"] = key
     files[ASSIGNMENT] = msgspec.json.encode(Assignment(1, [kata.id for kata in katas]))
     files[STUB_DIGESTS] = stub_digests(starts).encode()
     files["pytest.ini"] = PYTEST_INI.encode()

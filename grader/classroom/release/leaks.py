@@ -3,6 +3,8 @@
 import zlib
 from collections.abc import Mapping
 
+import msgspec
+
 from grader.course.kata import Kata
 from grader.course.source import parse
 from grader.course.stubs import ANSWER
@@ -15,9 +17,7 @@ TELLING_ANSWER = 16
 
 def refuse_leaks(files: Mapping[str, bytes], hidden: list[Kata], given: list[Kata]) -> None:
     texts = {
-        name: _squeezed(
-            (zlib.decompress(data) if name.endswith(".key") else data).decode("latin-1")
-        )
+        name: _squeezed(_text_in(data) if name.endswith(".key") else data.decode("latin-1"))
         for name, data in files.items()
     }
     public = _squeezed("".join(kata.solution for kata in given))
@@ -44,6 +44,17 @@ def refuse_leaks(files: Mapping[str, bytes], hidden: list[Kata], given: list[Kat
                         f"Nothing was written: {name} holds code from the answer "
                         f"at solutions/{kata.name}.py:{line}."
                     )
+
+
+def _text_in(key: bytes) -> str:
+    """All but its arrays of numbers, which are nearly all of it and would be slow to search."""
+    parts = [msgspec.msgpack.decode(zlib.decompress(key))]
+    for part in parts:  # it grows as we go
+        if isinstance(part, dict):
+            parts += [*part, *part.values()]
+        elif isinstance(part, list):
+            parts += part
+    return "\0".join({part for part in parts if isinstance(part, str)})
 
 
 def _squeezed(text: str) -> str:
