@@ -99,6 +99,7 @@ class LiveKey:
     def __init__(self, course: Course, kata: Kata, seed: int, runner: Runner, cache: Cache) -> None:
         self._kata, self._runner, self._cache = kata, runner, cache
         self._job, self._earlier = reference_job(course, kata, seed), course.prerequisites(kata)
+        self._job.program.is_for_key = True
         tests = [path.read_bytes() for path in (*kata.test_files, *kata.helpers)]
         self.version = digest(
             grader_digest(), str(seed), *self._job.program.sources.values(), *tests

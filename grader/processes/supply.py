@@ -25,6 +25,7 @@ class Supply:
 
     A job that counts towards a score gets a worker that has run nothing else. One that only helps
     to explain goes to the last job's worker if it has the same code, since that is much faster.
+    So does one for an answer key, after another such.
 
     If the worker `stays`, as for a learner's own code, it also serves other code, for as long as
     it finds that the last code left nothing behind.
@@ -82,6 +83,8 @@ class Supply:
 
     def _may_follow(self, last: Job, job: Job) -> bool:
         """In the same worker, with no tidying."""
+        if last.program.is_for_key and job.program.is_for_key and not isinstance(job, ScoreJob):
+            return last.tests.files == job.tests.files
         if (last.program.sources, last.tests.files) != (job.program.sources, job.tests.files):
             return False
         if isinstance(last, EditsJob):  # its worker may no longer write files, for one

@@ -23,6 +23,7 @@ class Program(Struct):
     stand_ins: dict[str, StandIns] = {}  # by kata name
     may_use_libraries: bool = False  # if so it is watched, which is slow
     tests_libraries: list[str] = []  # those that the tests themselves use, and so are not refused
+    is_for_key: bool = False  # whether it is all the author's code, run to make an answer key
 
     @property
     def kata(self) -> str:

@@ -55,6 +55,7 @@ class Sandbox:
         self._rules, self._scratch = rules, ""
         if rules.user is None:
             self._readable, self._filter = list(_readable()), _system_call_filter()
+            self._file_rules().close()  # the first takes longest, and so would in every worker
 
     def open(self) -> None:
         self._scratch = tempfile.mkdtemp(prefix="kata-scratch-")
@@ -95,13 +96,17 @@ class Sandbox:
             os.setgid(user)
             os.setuid(user)
             return
-        with Ruleset() as files:
-            for path, access in self._readable:
-                files.allow_path(path, access)
-            files.allow_path(os.devnull, AccessFS.READ_FILE | WRITE)
+        with self._file_rules() as files:
             files.allow_path(self._scratch, SCRATCH)
             files.restrict()
         self._filter.load()
+
+    def _file_rules(self) -> Ruleset:
+        files = Ruleset()
+        for path, access in self._readable:
+            files.allow_path(path, access)
+        files.allow_path(os.devnull, AccessFS.READ_FILE | WRITE)
+        return files
 
     def is_over_limit(self, pid: int) -> bool:
         """For what resource limits cannot cap: threads under root, and the sum of many files."""

@@ -20,6 +20,7 @@ import msgspec
 from grader.protocol.frames import REQUEST_BYTES, read_frame
 from grader.sandbox.rules import OVER_LIMIT, Confinement
 from grader.worker.collection import Collection, run_session
+from grader.worker.huge_pages import use_huge_pages
 from grader.worker.serving import serve
 
 if TYPE_CHECKING:
@@ -41,9 +42,12 @@ class ForkServer:
             request, channels, _, _ = socket.recv_fds(control, REQUEST_BYTES, 1)
             if not request:
                 return
+            known = len(collection.items)
             for test_file in os.fsdecode(request.rstrip(b"\0")).split("\0"):
                 collection.collect(test_file)
             if self._sandbox:
+                if len(collection.items) > known:  # a grade takes many forks
+                    use_huge_pages()
                 self._sandbox.open()
             if not (pid := os.fork()):
                 control.close()

@@ -20,6 +20,7 @@ from grader.worker.leftovers import Baseline
 from grader.worker.signals import TimeIsUp
 
 OUT_OF_TIME = getattr(signal, "SIGALRM", signal.SIGINT)  # Windows has only the second
+REQUESTS = msgspec.msgpack.Decoder(Request)  # made before any fork, since it is slow to make
 
 
 def serve(
@@ -30,7 +31,7 @@ def serve(
     tests: dict[str, pytest.Item] = {}
     baseline, session = None, None
     while frame := next_frame():
-        match request := msgspec.msgpack.decode(frame, type=Request):
+        match request := REQUESTS.decode(frame):
             case Greeting(files=files):
                 is_new = not collection.items.keys() >= {*files}
                 tests = _tests_in(collection, files)
