@@ -17,11 +17,17 @@ def readings(content: bytes, kata: Kata, also: frozenset[str] = frozenset()) -> 
     """The likeliest first. `also` are the names that other files take from this one."""
     if not has_cells(whole := parse(content)):
         return [whole]
-    kinds: list[Definitions] = ["last"] if content.startswith(HISTORY) else ["checked", "written"]
-    rules = [Rule(kind, keeps_all) for keeps_all in (False, True) for kind in kinds]
-    found = [_assembled(content, kata.stub, tuple(kata.points), also, rule) for rule in rules]
+    tasks = tuple(kata.points)
+    found = [_assembled(content, kata.stub, tasks, also, rule) for rule in _rules(content)]
     found += [whole] if is_ordinary(whole) else []
     return list({source.text: source for source in found}.values())
+
+
+def likeliest(content: bytes, kata: Kata) -> Source:
+    """The code of the first reading, without the work of making the others."""
+    if not has_cells(whole := parse(content)):
+        return whole
+    return _assembled(content, kata.stub, tuple(kata.points), frozenset(), _rules(content)[0])
 
 
 def trimmed(content: bytes, kata: Kata | None, also: frozenset[str] = frozenset()) -> Source:
@@ -34,11 +40,11 @@ def trimmed(content: bytes, kata: Kata | None, also: frozenset[str] = frozenset(
 
 
 def is_started(content: bytes, kata: Kata) -> bool:
-    return not all(map(readings(content, kata)[0].unwritten_line, kata.points))
+    return not all(map(likeliest(content, kata).unwritten_line, kata.points))
 
 
 def written_tasks(content: bytes, kata: Kata) -> list[str]:
-    source = readings(content, kata)[0]
+    source = likeliest(content, kata)
     return [task for task in kata.points if source.find(task) and not source.unwritten_line(task)]
 
 
@@ -53,6 +59,11 @@ def may_overlook(content: bytes, name: str) -> bool:
         name in s.binds for s in _statements(content) if s.kind not in ("check", "amendment")
     )
     return len(re.findall(defining, whole.text)) > seen or bool(RUNS_A_FILE.search(whole.text))
+
+
+def _rules(content: bytes) -> list[Rule]:
+    kinds: list[Definitions] = ["last"] if content.startswith(HISTORY) else ["checked", "written"]
+    return [Rule(kind, keeps_all) for keeps_all in (False, True) for kind in kinds]
 
 
 @functools.lru_cache(maxsize=256)

@@ -31,7 +31,9 @@ class Statement:
     position: int = 0
 
     def at(self, position: int) -> "Statement":
-        return Statement(**vars(self) | {"position": position})
+        placed = Statement(**vars(self))  # twice as fast as `replace`, and there are many
+        placed.position = position
+        return placed
 
 
 @functools.lru_cache(maxsize=512)  # an edit leaves most cells as they were, and so does a student

@@ -12,7 +12,7 @@ from grader.classroom.submissions.student_files import NOT_AN_EXERCISE, File, Wa
 from grader.classroom.submissions.tree import UnsafeUpload
 from grader.course.course import Course
 from grader.course.kata import Kata
-from grader.course.readings import is_started, readings, trimmed, written_tasks
+from grader.course.readings import is_started, likeliest, trimmed, written_tasks
 from grader.course.source import KATA_NAME, parse
 from grader.course.stubs import MARKER
 from grader.course.submission import Submission, with_modules
@@ -79,7 +79,7 @@ def _place(course: Course, katas: list[Kata], files: list[File]) -> Work:
             # Students also paste an earlier kata's answers into a later one's file.
             if not (own and _may_hold(own, kata) and _may_hold(file, named[file])):
                 elsewhere.append(file)
-        has_gaps = own and any(map(readings(own.code, kata)[0].unwritten_line, kata.points))
+        has_gaps = own and any(map(likeliest(own.code, kata).unwritten_line, kata.points))
         documents = [
             f for f in loose if f.kind == "document" and (has_gaps or f.number == int(kata.id))
         ]
@@ -119,7 +119,7 @@ def _choose(kata: Kata, candidates: list[File], work: Work, chosen: dict[Kata, F
         work.problems[kata.name] = UploadProblem(cause, [best.path], best.damage)
     else:
         chosen[kata], work.submission[kata.name], work.files[kata.id] = best, best.code, best.path
-        if len({readings(file.code, kata)[0].text.strip() for file in latest}) > 1:
+        if len({likeliest(file.code, kata).text.strip() for file in latest}) > 1:
             work.doubts[kata.name] = Doubt("versions", [*_paths(latest)])
 
 
