@@ -17,11 +17,21 @@ class Reach:
     def __init__(self, kata: Kata) -> None:
         self._kata = kata
         self._uses: dict[str, set[str]] = collections.defaultdict(set)
+        # If one of these calls the mistake, the file may not even load.
+        constants = (n for n in kata.reference.tree.body if not isinstance(n, Definition))
+        self._uses[ALWAYS] = set(map(_name, constants))
         files = (parse(path.read_bytes()) for path in (*kata.test_files, *kata.helpers))
         for source in kata.reference, *files:
             for node in source.tree.body:
-                used = set(_mentioned(node))
-                self._uses[ALWAYS if "autouse" in used else _name(node)] |= used
+                self._note(node)
+
+    def _note(self, node: ast.stmt) -> None:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                self._uses[alias.asname or alias.name].add(alias.name)
+        else:
+            used = set(_mentioned(node))
+            self._uses[ALWAYS if "autouse" in used else _name(node)] |= used
 
     def tests_of(self, mistake: Mistake, tasks: dict[str, str]) -> set[str]:
         """`tasks` has the task of each test."""

@@ -1,7 +1,9 @@
 """The course itself is sound, and what is generated from it is current."""
 
 import os
+import zlib
 
+import msgspec
 import pytest
 from support import COURSE, ROOT
 
@@ -92,3 +94,6 @@ def test_whole_course_can_be_handed_out():
     refuse_leaks(files, hidden=katas, given=[])
     with pytest.raises(KataError, match=r"notes\.txt holds code"):
         refuse_leaks({"notes.txt": katas[2].solution.encode()}, hidden=katas, given=[])
+    key = zlib.compress(msgspec.msgpack.encode({"mistakes": [{"message": katas[2].solution}]}))
+    with pytest.raises(KataError, match=r"a\.key holds code"):
+        refuse_leaks({"a.key": key}, hidden=katas, given=[])
