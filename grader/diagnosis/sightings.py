@@ -55,10 +55,13 @@ class Trace:
 
     def _whole(self, wanted: np.ndarray) -> Sighting:
         numbers = np.sort(wanted, axis=None)
+        slack = 2 * self._tolerance * (max(np.abs(numbers[[0, -1]])) + MIN_SCALE)
         holders = [
             tensor
             for tensor, other in zip(self._made, self._ordered, strict=True)
-            if other.size % numbers.size == 0  # each may be repeated alike
+            if other.size
+            and other.size % numbers.size == 0  # each may be repeated alike
+            and not abs(other[-1] - numbers[-1]) > slack  # a quick way to rule most of them out
             and same(numbers.repeat(other.size // numbers.size), other, self._tolerance)
         ]
         sightings = [(tensor.line, _arranged(wanted, tensor.array.values)) for tensor in holders]

@@ -28,7 +28,7 @@ def in_full(terminal: Terminal, report: PracticeReport) -> Lines:
         return [f"{bar(1, 1)} All green."]
     first = verdict.explained
     head = [headline(terminal, verdict), *_tasks(terminal, verdict, first)]
-    head += terminal.wrap(*_how_it_ran(verdict), _device(verdict), indent="  ")
+    head += terminal.wrap(*_how_it_ran(verdict), device_line(verdict), indent="  ")
     body = _printed(terminal, first or max(verdict.tasks, key=lambda task: bool(printed(task))))
     if first:
         room = max(MAX_LINES - len(head) - len(body) - ENDING_LINES, 6)
@@ -68,7 +68,7 @@ def in_brief(terminal: Terminal, verdict: Verdict) -> Lines:
 
 def tally(terminal: Terminal, verdicts: list[Verdict]) -> Lines:
     total, passed = Points(**totals(verdicts)), [v.status for v in verdicts].count("passed")
-    device = terminal.wrap(_device(max(verdicts, key=lambda verdict: verdict.device)))
+    device = terminal.wrap(device_line(max(verdicts, key=lambda verdict: verdict.device)))
     counts = f"{points(total)} points, {passed} of {len(verdicts)} katas passed"
     return ["", *device, f"{bar(total.score or 0, total.max_score)} {counts}"]
 
@@ -154,7 +154,7 @@ def _how_it_ran(verdict: Verdict) -> list[str]:
     return [borrowing(verdict.borrowed), f"Ran without the lines that no task needs, as {why}."]
 
 
-def _device(verdict: Verdict) -> str:
+def device_line(verdict: Verdict) -> str:
     name = verdict.device
     why = f"the GPU was not used: {verdict.no_gpu}" if verdict.no_gpu else "no GPU was used"
     aside = f" (on the CPU; {why})" if name == "simulated" else ""

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from grader.worker.parameters import PARTS, named_parameters
 
 Module = TypeVar("Module", bound=nn.Module)
+RANDOM = RandomState()  # each test seeds it anew, which is much quicker than making one
 
 
 class Draw:
@@ -20,7 +21,8 @@ class Draw:
 
     def __init__(self, seed: int, test: str, on_weights: Callable[[nn.Module], None]) -> None:
         key = hashlib.sha256(f"{seed} {test}".encode()).digest()
-        self._random = RandomState(np.frombuffer(key, "<u4"))
+        self._random = RANDOM
+        RANDOM.seed(np.frombuffer(key, "<u4"))
         self._on_weights = on_weights
         self.was_used = False
 

@@ -30,7 +30,8 @@ def edited(kata: str, edit: Edit) -> Iterator[None]:
         return torch.tensor(array.values).float() if array.shape else type(own)(array.values.item())
 
     setattr(builtins, GIVEN, given)
-    with patched(
-        functions_of(kata), compile(edit.code, f"{PACKAGE}/{kata}.py", "exec", ANNOTATIONS)
-    ):
-        yield
+    with contextlib.ExitStack() as stack:
+        stack.callback(delattr, builtins, GIVEN)
+        code = compile(edit.code, f"{PACKAGE}/{kata}.py", "exec", ANNOTATIONS)
+        with patched(functions_of(kata), code):
+            yield

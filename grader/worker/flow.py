@@ -77,6 +77,7 @@ class FlowRecorder:
     def recording(self) -> Iterator[None]:
         setattr(builtins, NOTE, self._note)
         with contextlib.ExitStack() as stack:
+            stack.callback(delattr, builtins, NOTE)
             for index, kata in enumerate(self._job.katas):
                 source, file = self._job.program.sources[kata], f"{PACKAGE}/{kata}.py"
                 code = _noting(source, file, index * NODES_IN_A_FILE)

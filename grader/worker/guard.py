@@ -15,8 +15,8 @@ SPARE_MEMORY = 2**30
 WRITING = os.O_WRONLY | os.O_RDWR
 # The starts of the names of Python's audit events that reach outside this process.
 OUTSIDE = """
-    os.remove os.rename os.rmdir os.mkdir os.truncate os.link os.symlink os.ch os.utime os.system
-    os.exec os.fork os.spawn os.posix_spawn os.startfile os.kill
+    os.remove os.rename os.rmdir os.mkdir os.truncate os.link os.symlink os.utime os.chmod os.chown
+    os.chflags os.system os.exec os.fork os.spawn os.posix_spawn os.startfile os.kill
     shutil. subprocess. socket. sqlite3.
 """
 

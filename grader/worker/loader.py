@@ -85,7 +85,8 @@ def load(program: Program, folder: str = PACKAGE) -> Exercise:
 def unload() -> set[str]:
     """Forget all that was loaded. Returns every name that its code mentions."""
     _offer({}, {}, PACKAGE)
-    del sys.modules[PACKAGE], sys.modules["solutions"]
+    for name in [name for name in sys.modules if name.startswith(PACKAGE)] + ["solutions"]:
+        del sys.modules[name]
     sys.meta_path.remove(IMPORTER)
     names, IMPORTER.names = IMPORTER.names, set()
     return names

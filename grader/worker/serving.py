@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn
@@ -69,6 +70,8 @@ def _tidy(baseline: Baseline) -> bool:
     guard.lift()
     names = loader.unload()
     jobs.hide_terminal()
+    for name in "last_exc", "last_type", "last_value", "last_traceback":  # kept by pytest
+        vars(sys).pop(name, None)
     gc.collect()  # now, since the code's objects may act as they go
     warnings.resetwarnings()
     devices.tidy()

@@ -48,7 +48,7 @@ class Namespace(dict[str, Any]):
             module.__package__, sys.modules[module.__name__] = package, module  # for dataclasses
             names = vars(module)
             names |= {n: self._names[n] for n in self._stand_ins.tasks if n in self._names}
-            exec(compile(self._stand_ins.sources[task], "<reference>", "exec"), names)
+            exec(_compiled(self._stand_ins.sources[task]), names)
             self._references[task] = names
         reference = self._references[task][task]
         if isinstance(reference, type) and isinstance(own, type) and own is not reference:
@@ -56,6 +56,11 @@ class Namespace(dict[str, Any]):
         elif inspect.isfunction(reference) and inspect.isfunction(own):
             return _taking_extras(reference, own)
         return reference
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<reference>", "exec")
 
 
 def _taking_extras(reference: Callable[..., Any], own: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """The warm process: never stale, private, and gone when it should be."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ import psutil
 import pytest
 from support import ROOT, answer, cli, environment, eventually, write
 
+from grader.cli.warm_link import SECRET_BYTES, call, read_card
 from grader.files import write_atomically
 
 LOOP = ("    d = q", "    open('looping', 'w').close()\n    while True: pass\n    d = q")
@@ -179,3 +181,28 @@ def test_a_save_cancels_the_search(warm, tmp_path, stays_warm):
     assert "For a hint" not in log.read_text(), "the first run went on to its end"
     watch.stdin.write(b"q")
     assert watch.wait(30) == 0
+
+
+def test_caller_without_the_secret_gets_nothing(warm):
+    warm.test()
+    [card] = filter(None, map(read_card, warm.runtime.glob("*/*")))
+    stranger = call((card[0], bytes(SECRET_BYTES), b""), "")  # this request would end the process
+    with contextlib.suppress(ConnectionResetError):
+        assert stranger.recv(1) == b""
+    stranger.close()
+    servers = warm.servers()
+    assert (warm.test().returncode, warm.servers()) == (0, servers)
+
+
+def test_with_no_fork_it_is_warm_and_leaves_no_orphans(warm):
+    warm.env |= {"KATA_FORK": "0", "KATA_TIMEOUT": "1000"}
+    write(warm.workspace, "02", answer("02", add="import os; print('process', os.getpid())"))
+    assert warm.test().stdout == warm.test().stdout != warm.test(KATA_WARM="0").stdout
+    write(warm.workspace, "02", answer("02", LOOP))
+    client = warm.start("test", "02")
+    eventually((warm.workspace / "looping").exists)
+    assert len(warm.processes("spawned")) == 2  # the one that loops, and its spare
+    client.kill()
+    os.kill(*warm.servers(), signal.SIGKILL)
+    client.wait()
+    eventually(lambda: not warm.processes())
