@@ -83,7 +83,8 @@ class Supply:
 
     def _may_follow(self, last: Job, job: Job) -> bool:
         """In the same worker, with no tidying."""
-        if last.program.is_for_key and job.program.is_for_key and not isinstance(job, ScoreJob):
+        are_for_key = last.program.is_for_key and job.program.is_for_key
+        if are_for_key and not (self._stays or isinstance(job, ScoreJob)):
             return last.tests.files == job.tests.files
         if (last.program.sources, last.tests.files) != (job.program.sources, job.tests.files):
             return False
