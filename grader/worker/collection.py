@@ -57,6 +57,7 @@ def run_session(root: str, gpu: bool, serve: Callable[[Collection], object]) -> 
     if not gpu:
         # The first backward pass asks every driver for its devices. That is no test's time.
         torch.ones(1, requires_grad=True).sum().backward()
+    repr(torch.ones(1))  # the first time imports a module, which would count as left behind
     options = ["-c", os.devnull, "--rootdir", root, "--confcutdir", root, "--noconftest"]
     options += ["--assert=plain", "--import-mode=importlib", "-qq"]
     options += [f"-pno:{plugin}" for plugin in UNUSED_PLUGINS.split()]

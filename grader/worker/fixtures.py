@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 import torch
 
@@ -60,12 +61,18 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "refuse(*built_ins): what the code may not call")
 
 
+def _seed() -> None:
+    """So that even dropout repeats in a regrade, and in a worker that has run other code."""
+    torch.default_generator.manual_seed(0)
+    np.random.seed(0)
+    random.seed(0)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
     if RUNNING not in pyfuncitem.stash:
         return (yield)
-    torch.default_generator.manual_seed(0)  # so that even dropout repeats in a regrade
-    random.seed(0)
+    _seed()
     families = {name for marker in pyfuncitem.iter_markers("refuse") for name in marker.args}
     for (owner, name), function in COMPARISONS.items():
         setattr(owner, name, function)
@@ -89,6 +96,7 @@ def ex(request: pytest.FixtureRequest) -> loader.Exercise:
     """The module under test."""
     session = request.node.stash[RUNNING].session
     if session.exercise is None:
+        _seed()
         session.exercise = loader.load(session.job.program, session.folder)
         # What it set for its own experiments must not change the tests' inputs.
         torch.set_default_dtype(torch.float32)

@@ -6,7 +6,6 @@ A wrong "yes" costs only a new worker, so every doubt counts as one.
 import _thread
 import gc
 import os
-import random
 import re
 import signal
 import sys
@@ -14,7 +13,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 
 # What these change cannot be read back, so it is enough that the code names one.
@@ -39,14 +37,7 @@ class Baseline:
         gc.freeze()  # so that later collections are quick
         self._modules = dict(sys.modules)
         self._settings = _settings()
-        self._random = torch.get_rng_state(), np.random.get_state(), random.getstate()
         self._copies = [(held, _copy(held)) for held in _holders()]
-
-    def rewind(self) -> None:
-        """For random numbers, which all code draws."""
-        torch.set_rng_state(self._random[0])
-        np.random.set_state(self._random[1])
-        random.setstate(self._random[2])
 
     def is_kept(self, names: Iterable[str]) -> bool:
         """`names` are all that the code mentions. Its own modules must be gone."""
@@ -102,7 +93,7 @@ def _settings() -> list[object]:
         [*sys.path, *sys.meta_path, *sys.path_hooks, *gc.callbacks],
         (sys.getrecursionlimit(), sys.gettrace(), sys.getprofile(), sys.getswitchinterval()),
         gc.isenabled(),
-        [signal.getsignal(number) for number in signal.Signals],
+        [signal.getsignal(number) for number in sorted(signal.valid_signals())],
         (torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.is_anomaly_enabled()),
         (torch.get_default_dtype(), torch._C._is_any_autocast_enabled()),
         (torch._C._len_torch_function_stack(), torch._C._len_torch_dispatch_stack()),

@@ -75,7 +75,6 @@ def _tidy(baseline: Baseline) -> bool:
     gc.collect()  # now, since the code's objects may act as they go
     warnings.resetwarnings()
     devices.tidy()
-    baseline.rewind()
     return baseline.is_kept(names)
 
 
