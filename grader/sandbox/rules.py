@@ -23,8 +23,11 @@ def why_not_confinable() -> str:
         return "KATA_FORK is off"
     import landlockpy
 
-    if not landlockpy.supported():
-        return "this kernel does not offer Landlock"
+    try:
+        if not landlockpy.supported():
+            return "this kernel does not offer Landlock"
+    except landlockpy.LandlockError:  # a container's filter can answer with EPERM
+        return "this container or kernel refuses Landlock"
     try:
         import pyseccomp  # noqa: F401
     except (RuntimeError, OSError):

@@ -16,13 +16,13 @@ import psutil
 import pytest
 from support import answer, cli, environment, lay_out, needs_confinement
 
-# Runs a command as if the kernel had no Landlock.
+# Runs a command with Landlock refused: ENOSYS is an old kernel's answer, and EPERM a container's.
 NO_LANDLOCK = """
 import errno, os, sys, pyseccomp
 rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
-rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "landlock_create_ruleset")
+rules.add_rule(pyseccomp.ERRNO(getattr(errno, sys.argv[1])), "landlock_create_ruleset")
 rules.load()
-os.execv(sys.argv[1], sys.argv[1:])
+os.execv(sys.argv[2], sys.argv[2:])
 """
 
 
@@ -37,9 +37,9 @@ def peak_megabytes(process):
 
 
 @needs_confinement
-@pytest.mark.parametrize("landlock", [True, False])
-def test_run_autograder(workspace, landlock):
-    if not landlock and os.geteuid() != 0:
+@pytest.mark.parametrize("refusal", [None, "ENOSYS", "EPERM"])
+def test_run_autograder(workspace, refusal):
+    if refusal and os.geteuid() != 0:
         pytest.skip("without Landlock it needs root, as on Gradescope")
     cli("class", "release", "--ex", "1-7", "--format", "gradescope", "--out", "gs", cwd=workspace)
     with tempfile.TemporaryDirectory() as folder:
@@ -61,7 +61,7 @@ def test_run_autograder(workspace, landlock):
             "ex07.py": answer("07"),
         }
         lay_out(root / "submission", files)
-        prefix = [] if landlock else [sys.executable, "-c", NO_LANDLOCK]
+        prefix = [sys.executable, "-c", NO_LANDLOCK, refusal] if refusal else []
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         process = subprocess.Popen([*prefix, root / "run_autograder"], env=environment(PATH=path))
         peak = peak_megabytes(process)
