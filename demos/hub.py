@@ -59,8 +59,7 @@ class Checkpoint:
         if isinstance(cached := try_to_load_from_cache(self.repository, name), str):
             return cached
         try:
-            size = get_hf_file_metadata(hf_hub_url(self.repository, name), timeout=30).size or 0
-            print(f"Downloading {name} of {self.repository}, {size / 1e6:,.1f} MB", flush=True)
+            print(f"Downloading {name} of {self.repository}{self._size(name)}", flush=True)
             return hf_hub_download(self.repository, name)
         except Exception as error:  # the Hub's client lets its HTTP library's errors through
             reason = str(error).partition("\n")[0][:200]
@@ -68,6 +67,14 @@ class Checkpoint:
                 f"{name} of {self.repository} could not be downloaded. Are you offline? To use a "
                 f"copy that you have, add --model FOLDER.\n({reason})"
             ) from None
+
+    def _size(self, name: str) -> str:
+        """Only a courtesy. Its failure is left to the download, which has the client's retries."""
+        try:
+            size = get_hf_file_metadata(hf_hub_url(self.repository, name)).size
+        except Exception:
+            return ""
+        return f", {size / 1e6:,.1f} MB" if size else ""
 
 
 def require(settings: dict[str, Any], fixed: dict[str, Any]) -> None:

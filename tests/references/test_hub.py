@@ -1,9 +1,11 @@
 """A pretrained demo through the command line, with a folder of the user's and with no network."""
 
+import http.server
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -80,6 +82,40 @@ def test_being_offline_is_explained(demo):
     assert done.returncode == 2
     assert "Are you offline?" in done.stderr
     assert "--model FOLDER" in done.stderr
+
+
+class BusyHub(http.server.BaseHTTPRequestHandler):
+    """Has one small file, and answers the first two requests with 429."""
+
+    def do_HEAD(self):
+        self.server.requests += 1
+        self.send_response(429 if self.server.requests <= 2 else 200)
+        for header in ("ETag", "e" * 40), ("X-Repo-Commit", "c" * 40), ("Content-Length", "2"):
+            self.send_header(*header)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"[]")
+
+
+def test_a_busy_hub_is_asked_again(tmp_path):
+    with http.server.HTTPServer(("127.0.0.1", 0), BusyHub) as hub:
+        hub.requests = 0
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        env |= {"HF_HOME": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
+        code = "from demos.hub import Checkpoint; print(Checkpoint('a/b').json('config.json'))"
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            cwd=ROOT,
+            env=env | {"NO_PROXY": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        hub.shutdown()
+    assert done.stdout.endswith("[]\n"), done.stderr
 
 
 def test_a_broken_file_is_named(tiny, tmp_path):
