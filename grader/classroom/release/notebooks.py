@@ -14,11 +14,25 @@ BUNDLE = "katas.zip"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 SETUP = """\
 # Run this cell first. It needs {bundle} in the same folder as this notebook.
-import importlib.util, subprocess, sys, tempfile, zipfile
+import importlib.util, re, subprocess, sys, tempfile, zipfile
 
-packages = ["torch", "numpy", "pytest", "msgspec", "psutil", "nbformat", "rich"]
-if not all(map(importlib.util.find_spec, packages)):
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", *packages], check=True)
+if sys.version_info < (3, 11):
+    raise RuntimeError("The katas need Python 3.11 or later. Choose a newer kernel.")
+from importlib.metadata import version
+
+oldest = dict(torch=(2, 11), numpy=(1, 26), pytest=(8, 2), msgspec=(0, 19), psutil=(5, 9),
+              nbformat=(5, 9), rich=(13, 8))
+missing = [name for name in oldest if not importlib.util.find_spec(name)]
+if missing:
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", *missing], check=True)
+    importlib.invalidate_caches()
+too_old = " ".join(
+    '"%s>=%d.%d"' % (name, *oldest[name]) for name in oldest
+    if tuple(map(int, re.findall("[0-9]+", version(name))[:2])) < oldest[name]
+)
+if too_old:
+    raise RuntimeError("Some packages are too old. Run this in a cell, and then restart the "
+                       "kernel: %pip install " + too_old)
 if "grader" not in sys.modules:
     unpacked = tempfile.TemporaryDirectory()
     zipfile.ZipFile("{bundle}").extractall(unpacked.name)
@@ -41,7 +55,7 @@ def make_notebook(kata: Kata, with_answers: bool) -> bytes:
     for node in stub.tree.body[bool(lesson) :]:
         text, start = "\n".join(stub.lines[start : node.end_lineno]), node.end_lineno
         if (task := getattr(node, "name", "")) not in kata.points:
-            supplied.append(re.sub(r"^from \.", "from ", text, flags=re.M))
+            supplied.append(text)
             continue
         if supplied:
             cells.append(_cell("code", f"supplied-{len(cells)}", "\n".join(supplied).strip()))
