@@ -1,7 +1,10 @@
 # `make test EX=03` is all that a learner needs. The first run sets up .venv.
-PYTHON ?= python3
-KATA := KATA_MAKE=1 .venv/bin/kata
-# Values go through the environment, so that the shell never reads them as code.
+# A verdict is so quick that make's own work shows. So it tries no built-in rules, the common
+# recipes need no shell, and they skip .venv/bin/kata, whose imports are slow.
+MAKEFLAGS += --no-builtin-rules
+.SUFFIXES:
+KATA := .venv/bin/python -P -c 'import sys; from grader.cli import main; sys.exit(main())'
+# Values are quoted or go through the environment, so that no shell reads them as code.
 EX ?= $(ex)
 override TEXT := $(value TEXT)
 export EX TEXT FILE MODEL
@@ -16,7 +19,7 @@ $(error No such command. Name a kata as in `make test EX=03`, or see `make help`
 endif
 
 test explain watch hint solution reset: .venv/has-core
-	@$(KATA) $@ $(if $(EX),"$$EX") $(ARGS)
+	@$(KATA) $@ $(if $(EX),'$(subst ','\'',$(EX))') $(ARGS)
 
 demo: .venv/has-demo
 	@$(KATA) demo $(if $(EX),"$$EX") $(if $(value TEXT),--text="$$TEXT") \
@@ -34,12 +37,21 @@ help:
 	@echo 'README.md has the rest.'
 
 # A .venv that was moved or copied here still points at its old place.
+ifneq ($(realpath .venv/made-for),$(CURDIR)/pyproject.toml)
 ifneq ($(shell cat .venv/has-core 2>/dev/null),$(CURDIR))
+STALE := FORCE
+endif
+endif
+# An upgrade of the system can take its Python away.
+ifeq ($(realpath .venv/bin/python),)
 STALE := FORCE
 endif
 
 .venv/has-%: pyproject.toml $(STALE)
-	@$(PYTHON) scripts/bootstrap.py $*
+	@sh kata setup $*
+
+# So that messages name make's commands.
+test explain watch hint solution reset demo grade list pack release class stubs: export KATA_MAKE := 1
 
 # For instructors and authors. A handout's Makefile ends above this line.
 .PHONY: release class setup stubs check check-models bench

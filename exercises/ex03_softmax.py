@@ -37,7 +37,7 @@ Paper: Vaswani et al. 2017, "Attention Is All You Need", equation 1. arxiv.org/a
 import torch
 from torch import Tensor
 
-from .ex02_scaling import scaled_scores
+from ex02_scaling import scaled_scores
 
 
 def softmax_rows(scores: Tensor) -> Tensor:

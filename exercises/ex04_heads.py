@@ -31,7 +31,7 @@ Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.2. arxiv.or
 import torch
 from torch import Tensor, nn
 
-from .ex03_softmax import attention
+from ex03_softmax import attention
 
 
 def split_heads(x: Tensor, n_heads: int) -> Tensor:

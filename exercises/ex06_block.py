@@ -36,7 +36,7 @@ Papers: Ba et al. 2016, "Layer Normalization", arxiv.org/abs/1607.06450. Vaswani
 import torch
 from torch import Tensor, nn
 
-from .ex04_heads import MultiHeadAttention
+from ex04_heads import MultiHeadAttention
 
 
 class LayerNorm(nn.Module):

@@ -36,8 +36,8 @@ Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.4. arxiv.org/
 import torch
 from torch import Tensor, nn
 
-from .ex05_positions import PositionalEncoding
-from .ex06_block import TransformerBlock
+from ex05_positions import PositionalEncoding
+from ex06_block import TransformerBlock
 
 
 def mean_pool(x: Tensor, lengths: Tensor) -> Tensor:

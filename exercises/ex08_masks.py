@@ -41,8 +41,8 @@ Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3.2.3. arxiv.or
 import torch
 from torch import Tensor, nn
 
-from .ex02_scaling import scaled_scores
-from .ex04_heads import merge_heads, split_heads
+from ex02_scaling import scaled_scores
+from ex04_heads import merge_heads, split_heads
 
 
 def causal_mask(n_queries: int, n_keys: int, device: torch.device | None = None) -> Tensor:

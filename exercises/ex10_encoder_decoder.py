@@ -41,9 +41,9 @@ Paper: Vaswani et al. 2017, "Attention Is All You Need", section 3. arxiv.org/ab
 import torch
 from torch import Tensor, nn
 
-from .ex05_positions import PositionalEncoding
-from .ex06_block import LayerNorm
-from .ex08_masks import MaskedMultiHeadAttention, causal_mask, padding_mask
+from ex05_positions import PositionalEncoding
+from ex06_block import LayerNorm
+from ex08_masks import MaskedMultiHeadAttention, causal_mask, padding_mask
 
 
 def relu_network(d_model: int, hidden_dim: int) -> nn.Sequential:

@@ -44,9 +44,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .ex06_block import LayerNorm
-from .ex08_masks import MaskedMultiHeadAttention, causal_mask
-from .ex09_feed_forward import FeedForward, pre_norm
+from ex06_block import LayerNorm
+from ex08_masks import MaskedMultiHeadAttention, causal_mask
+from ex09_feed_forward import FeedForward, pre_norm
 
 
 @dataclass

@@ -43,9 +43,9 @@ Paper: Pope et al. 2022, "Efficiently Scaling Transformer Inference". arxiv.org/
 import torch
 from torch import Tensor
 
-from .ex04_heads import merge_heads, split_heads
-from .ex08_masks import MaskedMultiHeadAttention, causal_mask, masked_attention
-from .ex11_gpt import GPT, GPTConfig
+from ex04_heads import merge_heads, split_heads
+from ex08_masks import MaskedMultiHeadAttention, causal_mask, masked_attention
+from ex11_gpt import GPT, GPTConfig
 
 
 class KVCache:

@@ -47,9 +47,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .ex06_block import LayerNorm
-from .ex08_masks import MaskedMultiHeadAttention, padding_mask
-from .ex09_feed_forward import FeedForward, gelu
+from ex06_block import LayerNorm
+from ex08_masks import MaskedMultiHeadAttention, padding_mask
+from ex09_feed_forward import FeedForward, gelu
 
 IGNORE = -100
 

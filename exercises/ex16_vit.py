@@ -40,9 +40,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .ex04_heads import MultiHeadAttention
-from .ex06_block import LayerNorm
-from .ex09_feed_forward import FeedForward, pre_norm
+from ex04_heads import MultiHeadAttention
+from ex06_block import LayerNorm
+from ex09_feed_forward import FeedForward, pre_norm
 
 
 @dataclass

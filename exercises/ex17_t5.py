@@ -54,10 +54,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from .ex02_scaling import dot_scores
-from .ex04_heads import merge_heads, split_heads
-from .ex08_masks import causal_mask, padding_mask
-from .ex09_feed_forward import RMSNorm, pre_norm
+from ex02_scaling import dot_scores
+from ex04_heads import merge_heads, split_heads
+from ex08_masks import causal_mask, padding_mask
+from ex09_feed_forward import RMSNorm, pre_norm
 
 
 def relative_buckets(

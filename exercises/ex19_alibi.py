@@ -43,8 +43,8 @@ Paper: Press et al. 2021, "Train Short, Test Long", section 3. arxiv.org/abs/210
 import torch
 from torch import Tensor
 
-from .ex02_scaling import scaled_scores
-from .ex08_masks import causal_mask
+from ex02_scaling import scaled_scores
+from ex08_masks import causal_mask
 
 
 def alibi_slopes(n_heads: int) -> Tensor:

@@ -38,9 +38,9 @@ Shazeer 2019, "Fast Transformer Decoding". arxiv.org/abs/1911.02150
 import torch
 from torch import Tensor, nn
 
-from .ex04_heads import merge_heads, split_heads
-from .ex08_masks import causal_mask, masked_attention
-from .ex14_kv_cache import KVCache
+from ex04_heads import merge_heads, split_heads
+from ex08_masks import causal_mask, masked_attention
+from ex14_kv_cache import KVCache
 
 
 def repeat_kv(x: Tensor, n_heads: int) -> Tensor:

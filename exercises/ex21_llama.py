@@ -43,11 +43,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from .ex04_heads import merge_heads
-from .ex09_feed_forward import RMSNorm, SwiGLU
-from .ex14_kv_cache import KVCache
-from .ex18_rope import rope
-from .ex20_gqa import GroupedQueryAttention, grouped_attention
+from ex04_heads import merge_heads
+from ex09_feed_forward import RMSNorm, SwiGLU
+from ex14_kv_cache import KVCache
+from ex18_rope import rope
+from ex20_gqa import GroupedQueryAttention, grouped_attention
 
 
 @dataclass

@@ -46,7 +46,7 @@ DeepSeekMoE, arxiv.org/abs/2401.06066
 import torch
 from torch import Tensor, nn
 
-from .ex09_feed_forward import SwiGLU
+from ex09_feed_forward import SwiGLU
 
 
 def route(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:

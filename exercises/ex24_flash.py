@@ -50,7 +50,7 @@ Paper: Dao et al. 2022, "FlashAttention", section 3.1. arxiv.org/abs/2205.14135
 import torch
 from torch import Tensor
 
-from .ex02_scaling import scaled_scores
+from ex02_scaling import scaled_scores
 
 
 def absorb_tile(

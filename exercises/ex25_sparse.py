@@ -49,7 +49,7 @@ our causal pattern. arxiv.org/abs/2309.17453
 import torch
 from torch import Tensor, nn
 
-from .ex08_masks import masked_attention
+from ex08_masks import masked_attention
 
 
 def sparse_mask(

@@ -50,8 +50,8 @@ sections 2.3 to 2.5 and 3.1.4. arxiv.org/abs/2103.00020
 import torch
 from torch import Tensor, nn
 
-from .ex06_block import LayerNorm
-from .ex11_gpt import Embeddings, GPTBlock, GPTConfig
+from ex06_block import LayerNorm
+from ex11_gpt import Embeddings, GPTBlock, GPTConfig
 
 
 class TextTower(nn.Module):

@@ -58,8 +58,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .ex04_heads import split_heads
-from .ex08_masks import masked_attention
+from ex04_heads import split_heads
+from ex08_masks import masked_attention
 
 
 def record(model: nn.Module, x: Tensor, parts: list[nn.Module]) -> list[Tensor]:

@@ -28,8 +28,9 @@ def _draft(path: Path, content: Content, durable: bool) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     content = content.encode() if isinstance(content, str) else content
+    mode = 0o777 if isinstance(content, bytes) and content.startswith(b"#!") else 0o666
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
@@ -40,7 +41,10 @@ def _draft(path: Path, content: Content, durable: bool) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: Content, durable: bool = True) -> None:
-    """Leave either the old file or the whole new one, whenever the process dies."""
+    """Leave either the old file or the whole new one, whenever the process dies.
+
+    A script is made executable, as it is in `zipped`.
+    """
     with _draft(path, content, durable) as draft:
         draft.replace(path)
 

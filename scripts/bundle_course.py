@@ -6,7 +6,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 COURSE = ["solutions/ex*.py", "solutions/catalogue/*.toml", "tests/*.py", "demos/*.py"]
-FOR_HANDOUTS = ["Makefile", "pyproject.toml", "LICENSE", "scripts/*.py"]
+FOR_HANDOUTS = ["Makefile", "kata", "kata.cmd", "pyproject.toml", "LICENSE", "scripts/*.py"]
 
 
 class BundleCourse(BuildHookInterface):

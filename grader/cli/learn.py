@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from grader.cli.screen import tell, terminal, write
+from grader.cli.screen import program, tell, terminal, write
 from grader.course.course import Course
 from grader.errors import KataError
 from grader.practice.exercises import pack_submission, reset_katas, start_workspace
@@ -45,7 +45,7 @@ def reset(choices: list[str]) -> None:
 
 
 def init(folder: Path) -> None:
-    tell(start_workspace(folder))
+    tell(start_workspace(folder, program(str(folder))))
 
 
 def pack() -> None:

@@ -11,9 +11,7 @@ if TYPE_CHECKING:
     from grader.present.terminal import Terminal
     from grader.verdicts.reports import Notice
 
-Screen = tuple[
-    int, bool, bool
-]  # its width, whether it shows colour, and whether make is the caller
+Screen = tuple[int, bool, str]  # its width, whether it shows colour, and what `program` gives
 
 
 def screen() -> Screen:
@@ -21,7 +19,26 @@ def screen() -> Screen:
     columns = env.get("COLUMNS", "")
     width = int(columns) if columns.isdecimal() else os.get_terminal_size().columns if tty else 0
     colour = tty and not env.get("NO_COLOR") and env.get("TERM") != "dumb"
-    return min(max(width or 80, 40), 100), colour, "KATA_MAKE" in env
+    return min(max(width or 80, 40), 100), colour, program()
+
+
+def program(folder: str = os.curdir) -> str:
+    """What to type in `folder` to start the grader as it was started now: make, or a `kata`."""
+    if "KATA_MAKE" in os.environ:
+        return "make"
+    path = os.path.abspath(sys.argv[0]).removesuffix(".exe")
+    home, name = os.path.split(path)
+    if name != "kata" or home in os.environ.get("PATH", "").split(os.pathsep):
+        return "kata"
+    try:
+        typed = os.path.relpath(path, folder)
+    except ValueError:  # it is on another drive
+        typed = path
+    typed = typed if os.sep in typed else os.path.join(os.curdir, typed)
+    typed = typed.replace("\\", "/") if "MSYSTEM" in os.environ else typed  # for Git Bash
+    typed = f'"{typed}"' if " " in typed else typed
+    # A handout loses the permission to run it in some zip files.
+    return typed if os.name == "nt" or os.access(path, os.X_OK) else f"sh {typed}"
 
 
 def terminal(watching: bool = False, on: Screen | None = None, file: "Any" = None) -> "Terminal":
@@ -34,9 +51,9 @@ def terminal(watching: bool = False, on: Screen | None = None, file: "Any" = Non
         def on_broken_pipe(self) -> None:
             raise BrokenPipeError  # Rich would exit with 1, which means that the code is wrong
 
-    width, colour, make = on or screen()
+    width, colour, started_by = on or screen()
     console = PipeConsole(file=file, width=width, color_system="standard" if colour else None)
-    return Terminal(console, make, watching)
+    return Terminal(console, started_by, watching)
 
 
 def tell(notices: "Iterable[Notice]") -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from grader.course.catalogue import Catalogue, read_catalogue
-from grader.course.source import Source, parse
+from grader.course.source import KATA_NAME, Source, parse
 from grader.course.stubs import make_stub
 from grader.errors import GraderFault
 
@@ -135,7 +135,7 @@ class Kata:
             alias.name: node.module
             for node in imports
             for alias in node.names
-            if node.level and node.module and alias.name in used
+            if node.module and KATA_NAME.fullmatch(node.module) and alias.name in used
         }
 
     def _constant(self, name: str, kind: Any) -> Any:

@@ -24,7 +24,21 @@ def make_stub(solution: str) -> str:
     stub = re.sub(r"\n{3,}(?=import |from )", "\n\n", _without_telling_imports(stub))
     if "\nimport torch\n" not in f"\n{stub}":  # a learner will reach for it, even if we did not
         stub = re.sub(r"(?m)^(?=from torch\b)", "import torch\n", stub, count=1)
-    return re.sub(r"\n{4,}", "\n\n\n", stub)
+    return _runnable(re.sub(r"\n{4,}", "\n\n\n", stub))
+
+
+def solved(solution: str) -> str:
+    """The solution as an exercise file, for a kata that students are given."""
+    return _runnable(re.sub(r"(?m)^ *### \w+ SOLUTION\n", "", solution))
+
+
+def _runnable(code: str) -> str:
+    """A file that is run directly is in no package, so its imports of katas lose their dot."""
+    return re.sub(r"(?m)^( *)from \.(?: (?=import )|(?=\w))", _without_dot, code)
+
+
+def _without_dot(start: re.Match[str]) -> str:
+    return start[1] if start[0].endswith(" ") else f"{start[1]}from "
 
 
 def _check_markers(solution: str) -> None:

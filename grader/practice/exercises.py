@@ -13,13 +13,15 @@ from grader.practice.guidance import statuses
 from grader.verdicts.reports import Notice
 
 
-def start_workspace(folder: Path) -> Iterator[Notice]:
+def start_workspace(folder: Path, program: str) -> Iterator[Notice]:
     course, is_new = Course.bundled(), not (folder / "exercises").exists()
     for change in workspace.copy_course(course, folder):
         if not (is_new and change.kind == "stub_written"):
             yield change
     quoted = shlex.quote(str(folder))
-    yield Notice("workspace_ready", count=len(course.katas), folder=folder, quoted=quoted)
+    yield Notice(
+        "workspace_ready", count=len(course.katas), folder=folder, quoted=quoted, program=program
+    )
 
 
 def reset_katas(katas: list[Kata]) -> Iterator[Notice]:

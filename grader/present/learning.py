@@ -38,7 +38,7 @@ def list_around(terminal: Terminal, katas: list[KataStatus], current: str) -> Li
     rows, console = kata_rows(terminal, katas, current), terminal.console
     room = max(console.height - 6, 5) if console.is_terminal else len(rows)
     start = max(min([kata.id for kata in katas].index(current) - room // 2, len(rows) - room), 0)
-    command = "make list" if terminal.make else "kata list"
+    command = f"{terminal.program} list"
     rest = [f"  ({len(rows) - room} more; {command} shows them all)"] * (len(rows) > room)
     return [*rows[start : start + room], *rest]
 

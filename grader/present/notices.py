@@ -11,9 +11,10 @@ from grader.verdicts.reports import Notice
 
 LEARNING = {
     "stub_written": "wrote exercises/{file}",
-    "stub_kept": "kept your exercises/{file}; `kata reset {kata}` gives the new stub",
+    "stub_kept": "kept your exercises/{file}; a reset of kata {kata} gives the new stub",
     "course_file_updated": "updated {file}; the old one is {backup}",
-    "workspace_ready": "{count} katas are ready in {folder}. To start:\n  cd {quoted}\n  kata test",
+    "workspace_ready": "{count} katas are ready in {folder}. To start:\n  cd {quoted}\n"
+    "  {program} test",
     "reset": "exercises/{kata}.py is the stub again.",
     "reset_with_backup": "exercises/{kata}.py is the stub again. Your version is in {backup}",
     "no_hint_needed": "Kata {kata} is green, so there is nothing to hint at.",

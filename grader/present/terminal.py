@@ -21,8 +21,12 @@ Lines = Sequence[Text | str]
 @dataclass
 class Terminal:
     console: Console
-    make: bool = False  # whether the user came through make, and so expects make's commands
+    program: str = "kata"  # how the user started, such as make or ./kata
     watching: bool = False  # then keys take the place of commands
+
+    @property
+    def make(self) -> bool:
+        return self.program == "make"
 
     def show(self, lines: Lines) -> None:
         if lines:
@@ -32,7 +36,7 @@ class Terminal:
     def command(self, verb: str, kata_id: str) -> str:
         if self.watching and verb in KEYS:
             return f"press {KEYS[verb]}"
-        return f"make {verb} EX={kata_id}" if self.make else f"kata {verb} {kata_id}"
+        return f"make {verb} EX={kata_id}" if self.make else f"{self.program} {verb} {kata_id}"
 
     def wrap(self, *texts: str, indent: str = "", style: str = "") -> list[Text]:
         lines: list[Text] = []

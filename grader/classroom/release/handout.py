@@ -1,6 +1,5 @@
 """The files of a handout. Each is named here, so that nothing gets in by accident."""
 
-import re
 from pathlib import Path
 
 import msgspec
@@ -8,6 +7,7 @@ import msgspec
 from grader.classroom.release.leaks import refuse_leaks
 from grader.course.course import ASSIGNMENT, Assignment, Course
 from grader.course.kata import Kata
+from grader.course.stubs import solved
 from grader.course.workspace import PYTEST_INI, STUB_DIGESTS, stub_digests
 from grader.grading.setup import PRACTICE, open_grader
 from grader.judge.recordings import record
@@ -16,6 +16,10 @@ from grader.present.pages import render
 
 Files = dict[str, bytes]
 AUTHORS_PART = "\n# For instructors and authors."
+SCRIPTS = [
+    f"scripts/{name}.py"
+    for name in ("__init__", "bootstrap", "bundle_course", "launch", "pythons", "torches")
+]
 
 
 def program_files() -> Files:
@@ -24,7 +28,7 @@ def program_files() -> Files:
     code = [path for path in package.rglob("*.py") if package / "bundled" not in path.parents]
     code += package.glob("present/templates/*")
     files = {f"grader/{path.relative_to(package).as_posix()}": path.read_bytes() for path in code}
-    for name in "pyproject.toml", "LICENSE", "scripts/bootstrap.py", "scripts/bundle_course.py":
+    for name in "pyproject.toml", "LICENSE", "kata", "kata.cmd", *SCRIPTS:
         files[name] = (home / name).read_bytes()
     files["Makefile"] = (home / "Makefile").read_bytes().partition(AUTHORS_PART.encode())[0]
     return files
@@ -40,7 +44,7 @@ def make_handout(course: Course, katas: list[Kata], earlier_given: bool) -> File
     earlier = [kata for kata in included if kata not in katas]
     given = earlier if earlier_given else []
     starts = {kata.name: kata.stub for kata in included}
-    starts |= {kata.name: re.sub(r"(?m)^ *### \w+ SOLUTION\n", "", kata.solution) for kata in given}
+    starts |= {kata.name: solved(kata.solution) for kata in given}
 
     files = program_files()
     demos = [path for path in course.root.glob("demos/*.py") if not path.name.startswith("demo_")]

@@ -45,7 +45,7 @@ def test_stub_drops_helpers_and_telling_imports():
         "### BEGIN SOLUTION\nSECRET = 1\n### END SOLUTION\n"
         "def g():\n    ### BEGIN SOLUTION\n    return math.pi\n    ### END SOLUTION\n"
     )
-    assert stub.startswith("import torch\nfrom .ex01_a import f\n\ndef g():\n    raise NotImpl")
+    assert stub.startswith("import torch\nfrom ex01_a import f\n\ndef g():\n    raise NotImpl")
 
 
 @pytest.mark.parametrize(
