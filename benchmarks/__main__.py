@@ -2,12 +2,12 @@
 
 import argparse
 import os
+import pkgutil
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import blame, classes, generation, verdicts
 from grader.course.course import Course
 from grader.course.workspace import copy_course
 
@@ -18,7 +18,10 @@ def scratch_course(root: Path) -> Course:
     list(copy_course(source, root))
     for name in "Makefile", "pyproject.toml":
         shutil.copy(source.root / name, root)
+    if sys.platform == "win32":  # which has no make
+        return Course(root)
     (root / ".venv").mkdir()
+    (root / ".venv/made-for").symlink_to(root / "pyproject.toml")
     (root / ".venv/bin").symlink_to(Path(sys.executable).parent)
     (root / ".venv/has-core").write_text(str(root))
     return Course(root)
@@ -27,19 +30,22 @@ def scratch_course(root: Path) -> Course:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks")
     suites = {
-        "verdicts": verdicts.report,
-        "blame": lambda course, katas: blame.report(course, katas, options.seed),
-        "course": classes.whole_course,
-        "notebook": classes.notebook,
-        "nbgrader": lambda course, _: classes.against_nbgrader(course, options.students),
-        "scale": classes.scale,
-        "generation": generation.report,
+        "verdicts": "verdicts:report",
+        "blame": "blame:report",
+        "course": "classes:whole_course",
+        "notebook": "classes:notebook",
+        "nbgrader": "classes:against_nbgrader",
+        "scale": "classes:scale",
+        "generation": "generation:report",
     }
     parser.add_argument("--only", choices=suites)
     parser.add_argument("--ex", default="all", help="the katas for verdicts, blame and notebook")
     parser.add_argument("--seed", type=int, default=0, help="which slips to draw, for blame")
     parser.add_argument("--students", type=int, default=30, help="the class's size for nbgrader")
+    parser.add_argument("--no-fork", action="store_true", help="start workers as Windows does")
     options: argparse.Namespace = parser.parse_args()
+    if options.no_fork:
+        os.environ["KATA_FORK"] = "0"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # cached bytecode is the usual case, for all
     for name in "MAKEFLAGS", "MAKELEVEL", "ARGS":  # or `make test` would get our own arguments
         os.environ.pop(name, None)
@@ -49,7 +55,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             course = scratch_course(Path(folder).resolve())
             print()
-            for line in suites[name](course, course.select([options.ex])):
+            # Imported only now, since most parts need more than a learner's packages.
+            suite, katas = (
+                pkgutil.resolve_name(f"benchmarks.{suites[name]}"),
+                course.select([options.ex]),
+            )
+            arguments = {"blame": [katas, options.seed], "nbgrader": [options.students]}
+            for line in suite(course, *arguments.get(name, [katas])):
                 print(line, flush=True)
 
 

@@ -1,6 +1,7 @@
 """The wait after an edit: `make test` and watch mode, against cold pytest."""
 
 import itertools
+import os
 import random
 import statistics
 import subprocess
@@ -14,9 +15,11 @@ from grader.course.course import Course
 from grader.course.kata import Kata
 from grader.files import write_atomically
 from grader.grading.grader import Grader
-from grader.grading.setup import MUTATION, open_grader
+from grader.grading.setup import MUTATION, PRACTICE, open_grader
+from grader.settings import can_fork
 
 RUNS = 5
+KATA = sys.executable, "-m", "grader"
 edits = itertools.count()
 Wait = Callable[[], Iterator[None]]
 
@@ -49,11 +52,15 @@ def median_ms(kata: Kata, source: str, wait: Wait, runs: int, first: int = 1) ->
     return [statistics.median(moment) for moment in zip(*times[first:], strict=True)]
 
 
-def command(root: Path, *args: str, green: bool) -> Wait:
+def command(root: Path, *args: str, green: bool, warm: bool = True) -> Wait:
+    env = os.environ | {"KATA_WARM": str(int(warm))}
+
     def run() -> Iterator[None]:
         """Marks its first line, which comes with the verdict, and its end."""
         pipe = subprocess.PIPE
-        with subprocess.Popen(args, cwd=root, stdout=pipe, stderr=pipe, text=True) as process:
+        with subprocess.Popen(
+            args, cwd=root, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
+        ) as process:
             assert process.stdout
             shown = process.stdout.readline()
             yield
@@ -66,7 +73,7 @@ def command(root: Path, *args: str, green: bool) -> Wait:
 
 
 def watch_ms(kata: Kata, sources: list[str]) -> list[float]:
-    args = [sys.executable, "-m", "grader", "watch", kata.id]
+    args = [*KATA, "watch", kata.id]
     pipe = subprocess.PIPE
     with subprocess.Popen(args, cwd=kata.root, stdin=pipe, stdout=pipe, text=True) as watch:
 
@@ -84,7 +91,7 @@ def watch_ms(kata: Kata, sources: list[str]) -> list[float]:
 
 def report(course: Course, katas: list[Kata]) -> Iterator[str]:
     root = course.root
-    with open_grader(course, MUTATION) as grader:
+    with open_grader(course, MUTATION if can_fork() else PRACTICE) as grader:
         chosen = {kata: versions(kata, grader) for kata in katas}
     for kata in course.katas.values():
         save(kata, kata.solution)
@@ -93,23 +100,24 @@ def report(course: Course, katas: list[Kata]) -> Iterator[str]:
     yield "kata  pytest  make test  green  known  unknown  ratio  green  unknown   its blame"
     ratios, shares = [], []
     for kata, sources in chosen.items():
-        make = ["make", "test", f"EX={kata.id}"]
+        is_windows = sys.platform == "win32"
+        make = [*KATA, "test", kata.id] if is_windows else ["make", "test", f"EX={kata.id}"]
         (green, _), (known, _), (unknown, blamed) = (
             median_ms(kata, source, command(root, *make, green=name == "green"), RUNS)
             for name, source in sources.items()
         )
         watched = watch_ms(kata, [sources["green"], sources["unknown"]])
         pytest, cold = (
-            median_ms(kata, kata.solution, command(root, *args, green=True), runs=1, first=0)[-1]
-            for args in (
-                [sys.executable, "-m", "pytest", str(kata.test_file)],
-                [*make, "KATA_WARM=0"],
-            )
+            median_ms(
+                kata, kata.solution, command(root, *args, green=True, warm=False), runs=1, first=0
+            )[-1]
+            for args in ([sys.executable, "-m", "pytest", str(kata.test_file)], make)
         )
         ratios.append(pytest / max(green, known, unknown))
         shares.append(blamed / pytest)
         warm = f"{green:6.0f} {known:6.0f} {unknown:8.0f} {ratios[-1]:5.1f}x"
         rest = f"{watched[0]:6.0f} {watched[1]:8.0f} {blamed:11.0f}"
         yield f"{kata.id:4} {pytest:7.0f} {cold:10.0f} {warm} {rest}"
+    subprocess.run([*KATA, "stop"], cwd=root, check=True)
     yield f"Ratios: median {statistics.median(ratios):.1f}x, lowest {min(ratios):.1f}x."
     yield f"With its blame: median {statistics.median(shares):.2f} of cold pytest's time."
