@@ -22,7 +22,8 @@ def scratch_course(root: Path) -> Course:
         return Course(root)
     (root / ".venv").mkdir()
     (root / ".venv/made-for").symlink_to(root / "pyproject.toml")
-    (root / ".venv/bin").symlink_to(Path(sys.executable).parent)
+    for name in "bin", "lib", "pyvenv.cfg":
+        (root / ".venv" / name).symlink_to(Path(sys.prefix, name))
     (root / ".venv/has-core").write_text(str(root))
     return Course(root)
 

@@ -1,15 +1,19 @@
 """Reading single keys, without waiting for Enter."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 
 if sys.platform == "win32":
     from msvcrt import getwch
 
-    read_key, single_keys = getwch, contextlib.nullcontext
+    single_keys = contextlib.nullcontext
+
+    def read_key() -> str:
+        """In Git Bash, or under a script, the keys come through a pipe."""
+        return getwch() if os.isatty(0) else os.read(0, 1).decode(errors="replace")
 else:
-    import os
     import termios
     import tty
 

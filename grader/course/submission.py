@@ -1,5 +1,6 @@
 """What a learner hands in: a file for each kata, and any modules of their own."""
 
+import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
@@ -29,9 +30,13 @@ def with_modules(work: Submission, others: Mapping[str, Callable[[], bytes]]) ->
 
 def mentioned(content: bytes, names: Iterable[str]) -> list[str]:
     """The modules that it may import. This errs towards too many, and needs no parsing."""
-    found = [name for name in sorted(names) if name.isidentifier() and name.encode() in content]
-    imports = b" ".join(IMPORT.findall(content)) if found else b""
-    return [name for name in found if name.encode() in re.split(rb"[\s.,;()]+", imports)]
+    words = _words_of_imports(content)
+    return [name for name in sorted(names) if name.isidentifier() and name.encode() in words]
+
+
+@functools.lru_cache(maxsize=64)
+def _words_of_imports(content: bytes) -> set[bytes]:
+    return set(re.split(rb"[\s.,;()]+", b" ".join(IMPORT.findall(content))))
 
 
 def read_submission(folder: Path, katas: Collection[str]) -> Submission:

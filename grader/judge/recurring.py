@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from grader.course.catalogue import Mistake
 from grader.course.kata import Kata
-from grader.course.source import Definition, parse
+from grader.course.source import Definition, Source, parse
 
 Paths = dict[str, set[str]]  # a definition's name -> those through which it is reached, and itself
 
@@ -44,7 +44,8 @@ def _unparsed(node: ast.AST) -> str:
 
 def recurrences(kata: Kata, earlier: list[Kata]) -> Iterator[Recurrence]:
     """`earlier` are the kata's prerequisites."""
-    reached = {task: _reached(task, kata, earlier) for task in kata.points}
+    sources = tuple(one.reference for one in [kata, *earlier])
+    reached = {task: _reached(task, frozenset(kata.points), sources) for task in kata.points}
     for owner in earlier:
         for mistake in (mistake for mistake in owner.catalogue.mistake if mistake.recurs):
             lines, spans = mistake.lines(owner.solution), owner.reference.spans
@@ -53,8 +54,9 @@ def recurrences(kata: Kata, earlier: list[Kata]) -> Iterator[Recurrence]:
                 yield Recurrence(mistake, owner, edited, paths)
 
 
-def _reached(task: str, kata: Kata, earlier: list[Kata]) -> Paths:
-    """The earlier code that a learner might write out in the task.
+@functools.lru_cache(maxsize=256)  # the warm process asks again for each verdict
+def _reached(task: str, tasks: frozenset[str], sources: tuple[Source, ...]) -> Paths:
+    """The earlier code that a learner might write out in the task. Its own kata comes first.
 
     That is each layer that it makes itself, and each function that it or its base class leads to.
     What is inside a layer is left out: that is seldom rewritten, and would be slow to record.
@@ -66,15 +68,15 @@ def _reached(task: str, kata: Kata, earlier: list[Kata]) -> Paths:
         nodes = ast.walk(definition or ast.Pass())
         for callee in *bases, *(node.func for node in nodes if isinstance(node, ast.Call)):
             name = getattr(callee, "id", "")
-            owner = next((k for k in [kata, *earlier] if k.reference.find(name)), None)
+            owner = next((source for source in sources if source.find(name)), None)
             if owner is None or name in {task, *path}:
                 continue
-            found = owner.reference.find(name)
+            found = owner.find(name)
             is_followed = isinstance(found, ast.FunctionDef) or callee in bases
-            if owner != kata and (is_followed or not path):
-                paths.setdefault(name, set()).update(path - kata.points.keys(), [name])
+            if owner is not sources[0] and (is_followed or not path):
+                paths.setdefault(name, set()).update(path - tasks, [name])
             if is_followed:
                 visit(found, path | {name})
 
-    visit(kata.reference.find(task), set())
+    visit(sources[0].find(task), set())
     return paths
