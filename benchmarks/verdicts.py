@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import psutil
+
 from benchmarks.slips import slips
 from grader.course.course import Course
 from grader.course.kata import Kata
@@ -41,11 +43,20 @@ def save(kata: Kata, source: str) -> None:
     write_atomically(kata.exercise_file, f"{source}\n# edit {next(edits)}\n", durable=False)
 
 
+def read_the_verdict() -> None:
+    """Meanwhile the warm process gets ready for the next attempt, once for each kata."""
+    deadline = time.monotonic() + 30
+    while psutil.cpu_percent(0.15) > 40 / (os.cpu_count() or 1) and time.monotonic() < deadline:
+        pass
+
+
 def median_ms(kata: Kata, source: str, wait: Wait, runs: int, first: int = 1) -> list[float]:
     """From the save to each moment that `wait` marks. The `first` runs only fill the caches."""
     times = []
-    for _ in range(first + runs):
+    for run in range(first + runs):
         time.sleep(0.1)
+        if run == first:
+            read_the_verdict()
         started = time.perf_counter()
         save(kata, source)
         times.append([1000 * (time.perf_counter() - started) for _ in wait()])

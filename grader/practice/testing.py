@@ -97,7 +97,9 @@ class Practice:
             grader = self.grader()
             [kata] = grader.course.select([upcoming])
             key = grader.judge.key(kata)
-            _ = key.expected, key.steps, key.mistakes()
+            _ = key.expected, key.steps
+            for test in key.expected:  # one by one, so that an early save loses little of this
+                key.mistakes([test])
             for task in kata.points:  # most faults show in a task's first result
                 key.values(*first_result(key.expected, task))
             grader.judge.warm_up(kata)

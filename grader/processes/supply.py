@@ -15,7 +15,7 @@ from grader.protocol.outcomes import Plan
 
 START_LIMIT = 300.0  # seconds; importing torch from a cold disk can be very slow
 TIDY_LIMIT = 3.0  # seconds; only code that acts as it is collected comes near it
-UNWANTED_LIMIT = 0.2  # seconds for a job to end, when nobody waits for its outcomes
+UNWANTED_LIMIT = 0.5  # seconds for a test to end, when nobody waits for its outcome
 MAX_KILLS = 10
 MAX_EXITS = 2
 

@@ -7,7 +7,6 @@ forking would not be safe.
 
 import contextlib
 import ctypes
-import functools
 import os
 import select
 import signal
@@ -28,6 +27,17 @@ if TYPE_CHECKING:
 
 PR_SET_PDEATHSIG = 1
 PRCTL = ctypes.CDLL(None).prctl
+
+
+class SocketRequests:
+    def __init__(self, channel: socket.socket) -> None:
+        self._stream = channel.makefile("rb")
+
+    def next_frame(self) -> bytes:
+        return read_frame(self._stream)
+
+    def has_more(self) -> bool:
+        return bool(select.select([self._stream], [], [], 0)[0])
 
 
 class ForkServer:
@@ -78,8 +88,7 @@ class ForkServer:
             PRCTL(PR_SET_PDEATHSIG, signal.SIGKILL)
             if self._sandbox:
                 self._sandbox.enter(keep=[channel.fileno(), self._nowhere])
-            next_frame = functools.partial(read_frame, channel.makefile("rb"))
-            serve(collection, next_frame, channel.makefile("wb"), self._nowhere)
+            serve(collection, SocketRequests(channel), channel.makefile("wb"), self._nowhere)
         except Exception:
             traceback.print_exc()  # to the runner's log, if the worker never got started
         finally:

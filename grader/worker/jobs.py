@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Any, BinaryIO, NoReturn
 
 import pytest
@@ -61,7 +62,11 @@ def hide_terminal() -> None:
 
 
 def run(
-    job: Job, last: Session | None, tests: dict[str, pytest.Item], replies: BinaryIO
+    job: Job,
+    last: Session | None,
+    tests: dict[str, pytest.Item],
+    replies: BinaryIO,
+    is_unwanted: Callable[[], bool],
 ) -> Session:
     """Sends each test's outcome. `last` is what this returned for the job before."""
     # TorchScript would compile the stand-ins too, and may not be able to.
@@ -78,6 +83,8 @@ def run(
         program = replace(job.program, sources=sources)
         sessions[str(index)] = Session(replace(job, program=program))
     for name in job.only or ():
+        if is_unwanted():
+            break
         is_numbered = isinstance(job, VariantsJob | EditsJob)
         number, test = name.split("/", 1) if is_numbered else ("", name)
         outcome = _run_test(sessions.get(number, session), tests[test], number)

@@ -5,8 +5,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO, NoReturn, Protocol
 
 import msgspec
 import pytest
@@ -24,14 +23,18 @@ OUT_OF_TIME = getattr(signal, "SIGALRM", signal.SIGINT)  # Windows has only the 
 REQUESTS = msgspec.msgpack.Decoder(Request)  # made before any fork, since it is slow to make
 
 
-def serve(
-    collection: Collection, next_frame: Callable[[], bytes], replies: BinaryIO, nowhere: int
-) -> None:
+class Requests(Protocol):
+    def next_frame(self) -> bytes: ...
+
+    def has_more(self) -> bool: ...
+
+
+def serve(collection: Collection, requests: Requests, replies: BinaryIO, nowhere: int) -> None:
     """Returns when the judge hangs up, or when code has left this process unlike a fresh one."""
     signal.signal(OUT_OF_TIME, _out_of_time)
     tests: dict[str, pytest.Item] = {}
     baseline, session = None, None
-    while frame := next_frame():
+    while frame := requests.next_frame():
         match request := REQUESTS.decode(frame):
             case Greeting(files=files):
                 is_new = not collection.items.keys() >= {*files}
@@ -49,7 +52,9 @@ def serve(
                 write_frame(replies, CLEAN)
             case job:
                 warnings.simplefilter("ignore")
-                session = jobs.run(job, session, tests, replies)
+                # The judge speaks during a job only to say that it no longer wants it.
+                is_unwanted = requests.has_more if baseline else bool
+                session = jobs.run(job, session, tests, replies, is_unwanted)
 
 
 def _tests_in(collection: Collection, files: list[str]) -> dict[str, pytest.Item]:

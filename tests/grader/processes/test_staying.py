@@ -4,6 +4,7 @@ import psutil
 import pytest
 from support import COURSE, answer, cause, eventually, kata, solutions
 
+from grader.errors import Cancelled
 from grader.grading.setup import PRACTICE, open_grader
 
 WRONG = answer("02", ("math.sqrt(d)", "math.sqrt(d + 1)"))
@@ -97,3 +98,19 @@ def test_endless_loop_has_its_line_and_leaves_no_process(staying):
     assert "# here" in cause(verdict).place.text
     assert process_of(staying) != before
     eventually(lambda: not psutil.pid_exists(before))
+
+
+def test_job_that_nobody_wants_is_dropped_and_the_worker_stays(tmp_path):
+    started = tmp_path / "started"
+    slow = f"    open({str(started)!r}, 'w').close(); __import__('time').sleep(0.02)\n    B, T, D ="
+    with open_grader(COURSE, PRACTICE) as grader:
+
+        def staying(source, choice):
+            return grader.grade(kata(choice), solutions() | {kata(choice).name: source.encode()})
+
+        before = process_of(staying, choice="04")
+        grader.judge.runner.cancelled = started.exists
+        with pytest.raises(Cancelled):
+            staying(answer("04", ("    B, T, D =", slow)), "04")
+        grader.judge.runner.cancelled = bool
+        assert process_of(staying, choice="04") == before
