@@ -106,8 +106,10 @@ def _offer(sources: Mapping[str, str], stand_ins: Mapping[str, StandIns], folder
 
 @functools.lru_cache(maxsize=256)
 def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return {part for name in code.co_names for part in name.split(".")}.union(*inner)
+    """Less those of its own functions, such as a `set_seed`."""
+    inner = [part for part in code.co_consts if isinstance(part, CodeType)]
+    names = {part for name in code.co_names for part in name.split(".")}
+    return names.union(*map(_names_in, inner)) - {part.co_name for part in inner}
 
 
 @functools.lru_cache(maxsize=64)

@@ -67,6 +67,8 @@ def test_one_worker_serves_right_code_wrong_code_and_other_katas(staying):
     first = process_of(staying)
     wrong_layer = answer("06", ("x - mean", "x + mean"))  # with stand-ins, a trace and a search
     assert process_of(staying, wrong_layer, "06") == process_of(staying, choice="07") == first
+    ordinary = "def set_seed(): torch.manual_seed(1)\nset_seed()\nrepr(torch.ones(2))"
+    assert process_of(staying, answer("02", add=ordinary)) == first
     assert process_of(staying, WRONG) == process_of(staying) == first
 
 
