@@ -1,16 +1,18 @@
 """Watch mode: noticing saves, and choosing the kata to test."""
 
 import contextlib
+import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import watchfiles
 
 from grader.course.course import Course
 from grader.practice.guidance import first_unfinished, one_kata
 
 FOLDERS = "exercises", "tests", "solutions"
+LOOK, SETTLE = 0.015, 0.004  # seconds
+LONGEST_GAP = 0.25  # seconds; for the other folders, and for file systems with coarse times
 
 
 class Watch:
@@ -46,18 +48,14 @@ class Watch:
         done = threading.Event()
 
         def watch() -> None:
-            # Folders and not files, for editors that save by renaming. The timeout covers mounts
-            # that send no events, such as Windows drives under WSL.
-            for _ in watchfiles.watch(
-                *(self._root / folder for folder in FOLDERS if (self._root / folder).is_dir()),
-                step=8,
-                debounce=50,
-                rust_timeout=250,
-                yield_on_timeout=True,
-                stop_event=done,
-                recursive=False,
-            ):
-                maybe_saved()
+            # Looking works on every system and mount, and the folder is small.
+            seen, due = self._stamps(), time.monotonic() + LONGEST_GAP
+            while not done.wait(LOOK):
+                if (now := self._stamps()) != seen or time.monotonic() > due:
+                    while now != seen and not done.wait(SETTLE):  # an editor may still be writing
+                        seen, now = now, self._stamps()
+                    due = time.monotonic() + LONGEST_GAP
+                    maybe_saved()
 
         (watcher := threading.Thread(target=watch)).start()
         try:
@@ -65,6 +63,11 @@ class Watch:
         finally:
             done.set()
             watcher.join()
+
+    def _stamps(self) -> list[tuple[str, int, int]]:
+        with contextlib.suppress(OSError), os.scandir(self._root / FOLDERS[0]) as entries:
+            return [(e.name, e.stat().st_mtime_ns, e.stat().st_size) for e in entries]
+        return []
 
     def _contents(self) -> dict[Path, bytes]:
         contents = {}
