@@ -132,7 +132,7 @@ def test_rerun_repeats_what_is_held_or_damaged(workspace):
 
 @needs_confinement
 def test_class_whose_processes_are_paused_and_killed(workspace):
-    lay_out(workspace, {f"class/s{i}/ex02.py": answer("02", add=f"N = {i}") for i in range(60)})
+    lay_out(workspace, {f"class/s{i}/ex02.py": answer("02", add=f"N = {i}") for i in range(150)})
     command = [sys.executable, "-P", "-m", "grader", *GRADE, "--jobs", "2"]
     grading, chance = psutil.Popen(command, cwd=workspace, env=environment()), random.Random(0)
     victims = ["worker"] * 12 + ["fork_server", "judge"]
@@ -147,4 +147,4 @@ def test_class_whose_processes_are_paused_and_killed(workspace):
         time.sleep(0.01)
     assert (grading.wait(), victims) == (0, [])
     marks = [(s["status"], s["score"]) for s in students_in(workspace / "out").values()]
-    assert marks == [("graded", 10)] * 60
+    assert marks == [("graded", 10)] * 150
