@@ -158,11 +158,14 @@ class Search:
                 e for e in stretch.suspects if self.right.is_set_otherwise(e) and not is_read(e)
             ]
             coarse = [e for e in origins(stretch, self.right.is_retyped) if e.value.dtype in COARSE]
-            is_overflow = self.task.first_problem[1].kind == "finite"
-            endless = origins(stretch, lambda e: not (e.value.is_finite or self.right.match(e)))
-            if found := layers or coarse or endless * is_overflow:
+            if found := layers or coarse or self._overflows(stretch):
                 return Stretch(found, edge=[pair for pair in stretch.edge if pair[1] in found])
         return stretch
+
+    def _overflows(self, stretch: Stretch) -> list[Evaluation]:
+        if self.task.first_problem[1].kind != "finite":
+            return []
+        return origins(stretch, lambda e: not (e.value.is_finite or self.right.match(e)))
 
     @property
     def _wants_float64(self) -> bool:

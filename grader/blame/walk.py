@@ -112,7 +112,7 @@ def makers(used: Evaluation, user: Evaluation) -> list[Evaluation]:
 
 
 def takers(made: list[Evaluation], graph: Graph) -> list[Evaluation]:
-    """The first statement after each of these that uses its value as it is."""
+    """The statements after each of these that use its value as it is."""
 
     def takes(later: Evaluation, one: Evaluation) -> bool:
         holds = any(value is one.value for value in [later.value, *later.items])

@@ -137,7 +137,10 @@ class Runner:
             ):
                 run[test] = outcome
                 continue
-            supply.discard() if failure.kind in ACCIDENTS else supply.release()
+            if failure.kind in ACCIDENTS:
+                supply.discard()
+            else:
+                supply.release()
             accidents[test, failure.kind] += 1
             if accidents[test, failure.kind] >= ACCIDENTS.get(failure.kind, 1):
                 run[test] = outcome

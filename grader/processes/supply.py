@@ -98,14 +98,11 @@ class Supply:
         """The worker that is there already, if it is as good as a new one."""
         if not (connection := self._connection):
             return None
-        limit = UNWANTED_LIMIT if connection.is_busy else TIDY_LIMIT
+        deadline = time.monotonic() + (UNWANTED_LIMIT if connection.is_busy else TIDY_LIMIT)
         while connection.is_tidying:
-            if not (frame := self._receive(connection, deadline := time.monotonic() + limit)):
+            if not (frame := self._receive(connection, deadline)):
                 return None
-            connection.is_tidying, limit = (
-                frame != msgspec.msgpack.encode(CLEAN),
-                deadline - time.monotonic(),
-            )
+            connection.is_tidying = frame != msgspec.msgpack.encode(CLEAN)
         connection.is_busy = False
         # A confined worker could not read a test file that its fork server has not.
         return connection if self.launcher.can_collect(files) else None
